@@ -156,8 +156,9 @@ def _best_start(table: Partition, k: int, settings: Settings, rng: Any) -> Run:
         hurried = settings.refine and not isinstance(table, Rows) and k > 1
         return lloyd(table, centers, 0 if hurried else settings.max_iter, settings.tol)
 
-    runs = (start() for _ in range(1 if settings.given else settings.n_init))
-    return min(runs, key=lambda run: run.step.sse)
+    if settings.given:
+        return start()
+    return min((start() for _ in range(settings.n_init)), key=lambda run: run.step.sse)
 
 
 def _refiner(table: Partition, settings: Settings, rng: np.random.Generator) -> Refiner:

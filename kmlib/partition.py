@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmlib.geometry import find_nearest
-from kmlib.kernels.assign import RowBounds, line_length, move_rows, read_sums
+from kmlib.kernels.assign import RowBounds
 from kmlib.kernels.groups import GroupBounds
-from kmlib.kernels.screen import UNWEIGHTED, find_origin, frozen, scan_cycles
-from kmlib.kernels.threads import share_out
+from kmlib.kernels.screen import UNWEIGHTED, find_origin, frozen
+from kmlib.kernels.sums import blank_sums, move_rows, open_books, read_sums
 from kmlib.validation import refuse_range
 
 
@@ -44,7 +44,7 @@ class Partition:
         if fresh:
             self._anchors = centers
         sums, ties = self.sums(centers, self._anchors, fresh)
-        single = self.dtype == np.float32
+        single = self.dtype.itemsize == 4
         means, sizes, sse, traffic, shift, empty = read_sums(sums, self._anchors, centers, single)
         if not traffic <= 1e3 * sse and not fresh:  # The sums have lost digits: start them again.
             self.forget()
@@ -87,55 +87,43 @@ class Partition:
 class Rows(Partition):
     """A checked matrix in memory. It keeps labels and bounds, so that later passes skip rows."""
 
+    _bounds: RowBounds | GroupBounds | None = None
+
     def __init__(self, X: np.ndarray, weights: np.ndarray | None = None) -> None:
         self.X, self.weights, self.weighted = frozen(X), weights, weights is not None
         self.shape, self.dtype = (len(X), X.shape[1]), X.dtype
         self.origin, self._centers = find_origin(self.X), self._anchors
-        self._labels, self._taken = np.empty(len(X), np.int32), 0
+        self._weights = UNWEIGHTED if weights is None else weights
+
+    def forget(self) -> None:
+        super().forget()
+        self._bounds = None  # They take memory.
 
     def labels(self, centers: np.ndarray) -> np.ndarray:
         if centers is self._centers:
-            return self._labels.copy()
+            return self._books.labels[: len(self.X)].copy()
         return find_nearest(self.X, centers, measure=False)[0]
 
     def means(self, labels: np.ndarray, near: np.ndarray) -> np.ndarray:
         """The clusters' means for any labels. They are summed about the points `near`."""
-        n, weights = len(labels), UNWEIGHTED if self.weights is None else self.weights
-        sums = np.zeros((1, len(near), line_length(self.shape[1])))
-        move_rows(self.X, weights, np.arange(n), labels, (labels, near, sums, n, True))
+        sums = blank_sums(1, near)
+        move_rows(
+            self.X, self._weights, np.arange(len(labels)), labels, (labels, near, sums[0], True)
+        )
         return read_sums(sums, near, near, False)[0]
 
     def map(self, function: Callable[[np.ndarray, np.ndarray | None, int], Any]) -> list[Any]:
         return [function(self.X, self.weights, 0)]
 
     def sums(self, centers: np.ndarray, anchors: np.ndarray, fresh: bool) -> tuple[np.ndarray, int]:
-        (n, d), k = self.shape, len(centers)
-        if fresh:
-            self._start(centers)
-        kind = GroupBounds if not fresh and GroupBounds.pay(k, d) else RowBounds
-        if fresh or not isinstance(self._bounds, kind):
-            self._bounds: RowBounds | GroupBounds = kind(n, k, d)
-        bounds = self._bounds.follow(self._centers, centers, self.origin)
-        X, chunk, scan = self.X, self._chunk, self._bounds.scan
-        weights = UNWEIGHTED if self.weights is None else self.weights
-        books = self._labels, anchors, self._sums, chunk, fresh
-
-        def update(first: int, last: int) -> tuple[int, int]:
-            return scan(X, weights, first * chunk, min(last * chunk, n), centers, books, bounds)
-
-        cycles = 2 * n + self._taken / k * scan_cycles(k, d)
-        self._centers, self._taken, ties = centers, 0, 0
-        for taken, tied in share_out(update, len(self._sums), cycles):
-            if tied < 0:
-                refuse_range(X)
-            self._taken, ties = self._taken + taken, ties + tied
-        self.evaluations += self._taken
-        return self._sums, ties
-
-    def _start(self, centers: np.ndarray) -> None:
-        n, (k, d) = len(self.X), centers.shape
-        # Enough chunks to share among threads, but few enough that adding them up costs little.
-        chunks = min(64, 1 << max(min(n // (24 * k), n * d // 25_000).bit_length() - 1, 0))
-        self._chunk = -(-n // chunks)
-        self._sums = np.zeros((-(-n // self._chunk), k, line_length(d)))
-        self._centers, self._taken = centers, n * k
+        if fresh or self._bounds is None:
+            self._books = open_books(self.X, self._weights, self.origin, anchors)
+            self._bounds = RowBounds(self._books, centers)
+        elif GroupBounds.pay(*centers.shape) and isinstance(self._bounds, RowBounds):
+            self._bounds = GroupBounds(self._books)
+        self._centers = centers
+        evaluations, ties = self._bounds.update(centers)
+        if ties < 0:
+            refuse_range(self.X)
+        self.evaluations += evaluations
+        return self._books.sums, ties

@@ -125,6 +125,8 @@ def as_weights(sample_weight: Any, n: int) -> np.ndarray | None:
 
 def as_count(value: Any, name: str, minimum: int = 1) -> int:
     """A whole number of at least `minimum`."""
+    if type(value) is int and value >= minimum:
+        return value
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)
@@ -132,7 +134,7 @@ def as_count(value: Any, name: str, minimum: int = 1) -> int:
 
 def as_amount(value: Any, name: str) -> float:
     """A finite number of at least 0."""
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
+    if not isinstance(value, (float, int, numbers.Real)) or not 0 <= float(value) < np.inf:
         raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")
     return float(value)
 

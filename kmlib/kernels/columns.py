@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from kmlib.kernels.jit import kernel
-from kmlib.kernels.simd import STRIP, fill, load_strip, multiply_add, prefetch, total
+from kmlib.kernels.simd import fill, load_strip, multiply_add, prefetch, total
+from kmlib.kernels.vectors import STRIP
 
 LINE = 256  # values in a line, unless one row is longer
 AHEAD = 512  # values between the one being read and the one asked for

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from kmlib.kernels.jit import kernel, unsigned
-from kmlib.kernels.screen import Array, exact_distance, next_rows, screen, workspace
+from kmlib.kernels.screen import CACHED, Array, exact_distance, next_rows, screen, workspace
 from kmlib.kernels.simd import (
-    STRIP,
     lanes,
     load,
     load_strip,
     lowest_bit,
     not_above,
+    per_line,
     prefetch,
     total,
 )
+from kmlib.kernels.vectors import STRIP
 
 BLOCK = 512  # Rows that share one subtotal.
 
@@ -74,7 +75,7 @@ def try_centers(
         listed = 0
         for start in range(block * BLOCK, min((block + 1) * BLOCK, len(X)), width):
             count = min(width, len(X) - start)
-            next_rows(sketch, start, count, rows)
+            next_rows(sketch, start, count, rows, sketch.size > CACHED)
             own = screen(sketch, rows, frame, tile, scores)
             for r in range(count):
                 tile[r], marks[unsigned(start + r)] = costs[unsigned(start + r)] * scale, 0
@@ -87,7 +88,7 @@ def try_centers(
                     nearer &= nearer - 1
                     pairs[unsigned(listed), 0], pairs[unsigned(listed), 1] = row, c
                     listed += 1
-                    for j in range(0, min(d, 32), 64 // X.itemsize):
+                    for j in range(0, min(d, 32), per_line(X)):
                         prefetch(X, row * d + j)
         for pair in range(listed):
             row, c = pairs[pair, 0], pairs[pair, 1]

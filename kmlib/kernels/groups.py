@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from kmlib.kernels.assign import move_rows
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import FLOOR, Array, aligned, exact_distance, scale_for
 from kmlib.kernels.simd import (
@@ -21,16 +20,20 @@ from kmlib.kernels.simd import (
     if_less,
     lanes,
     load,
+    load_like,
     load_quarter,
     lowest_bit,
     minimum,
     multiply_add,
     not_above,
+    per_line,
     prefetch,
-    quarter_totals,
+    sixteen_totals,
     store,
     total,
 )
+from kmlib.kernels.sums import Books, chunk_rows, move_rows
+from kmlib.kernels.threads import map_tasks
 
 _FAR = np.float32(1e18)  # The highest floor: float32 can still scale it.
 _SAFE = 1 - 1e-6  # Covers the rounding of a floor.
@@ -38,13 +41,14 @@ OWN, LEAST, MOST = 0, 1, 2  # A row's line: |x|^2, and the squared distance to i
 BATCH = 40_000  # Cells of the rows that are screened together: they stay in the cache.
 
 
-@inner
+@inner(forceinline=True)
 def _convert(source: Array, origin: Array, scale: float, target: Array) -> None:
+    factor = origin.dtype.type(scale)
     for j in range(len(source)):
-        target[j] = (source[j] - origin[j]) * scale
+        target[j] = (source[j] - origin[j]) * factor
 
 
-@inner
+@inner(forceinline=True)
 def _dot(a: Array, b: Array) -> float:
     sums = fill(a, 0)
     for j in range(0, len(a), lanes(a)):
@@ -57,7 +61,7 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
     """The scaled centres, by rows and by quads; their norms; their moves, and each group's most."""
     (k, d), scale = new.shape, scale_for(new, origin)
     padded, quads = -(-d // 64) * 64, -(-k // 4)
-    norms, moves = np.full(4 * quads, np.inf, np.float32), np.empty(k)
+    norms, moves = np.full(16 * quads, np.inf, np.float32), np.empty(k)
     flat, woven = aligned(k * padded, norms), aligned(4 * quads * padded, norms)
     flat[:], woven[:] = 0, 0
     sinks, quarter = np.zeros(groups, np.float32), lanes(woven) // 4
@@ -65,7 +69,8 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
     for c in range(k):
         center = flat[c * padded : (c + 1) * padded]
         _convert(new[c], origin, scale, center)
-        norms[c] = _dot(center, center) * (1 - error)
+        for copy in range(c // 4 * 16 + c % 4, c // 4 * 16 + 16, 4):  # One for each of four rows.
+            norms[copy] = _dot(center, center) * (1 - error)
         for j in range(0, padded, quarter):
             cells, place = center[j:], woven[c // 4 * 4 * padded + 4 * j + c % 4 * quarter :]
             for lane in range(quarter):
@@ -75,52 +80,62 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
     return origin, scale, flat, woven, norms, moves, sinks, span, error
 
 
-@inner
+@inner(forceinline=True)
 def _most(least: float, line: Array, error: float) -> float:
     """The most that a squared distance can be, given its score, which is the least."""
     most = least * (1 + 5 * error) + line[OWN] * (7 * error) + 3 * FLOOR
     return most if most < np.inf else np.inf
 
 
-@inner
-def _fill(X: Array, row: int, stop: int, labels: Array, bounds: Any, room: Any) -> tuple[int, int]:
-    """Lower the floors from `row` on, until a batch of rows is due. List these by group.
+@inner(forceinline=True)
+def _lower(row: int, labels: Array, bounds: Any, rows: Array) -> tuple[int, int]:
+    """Lower the floors from `row` on, until `rows` is full of rows that are due.
 
-    Returns the next row and the size of the batch.
+    Returns the next row, and the number of those listed.
     """
-    (origin, scale, flat, _, norms, moves, sinks, _, error), ceilings, floors, rescale = bounds
-    batch, rows, best, lines, lists, lengths, _ = room
-    padded, count = len(batch) // len(rows), 0
-    lengths[:] = 0
-    while row < stop and count < len(rows):
-        own, floor = labels[row], floors[row]
-        ceilings[row] += moves[own]
-        limit, due = fill(floor, ceilings[row] * scale / _SAFE), 0
+    (_, scale, _, _, _, moves, sinks, _, _), ceilings, floors, rescale = bounds
+    count = 0
+    while row < len(floors) and count < len(rows):
+        floor = floors[unsigned(row)]
+        ceilings[unsigned(row)] += moves[unsigned(labels[unsigned(row)])]
+        limit, due = fill(floor, ceilings[unsigned(row)] * (scale / _SAFE)), 0
         for g in range(0, len(floor), lanes(floor)):
             sunk = minimum(load(floor, g) * rescale, _FAR) - load(sinks, g)
             store(floor, g, sunk)
             due |= not_above(sunk, limit)
-        if due:
-            x, line = batch[count * padded : (count + 1) * padded], lines[count]
-            _convert(X[row], origin, scale, x)
-            norm = _dot(x, x) * (1 - error) - FLOOR
-            line[OWN] = norm if norm < np.inf else np.nan  # NaN leaves all to exact distances.
-            least = line[OWN] + norms[own] - 2 * _dot(x, flat[own * padded :])
-            line[LEAST], line[MOST] = least, _most(least, line, error)
-            limit = fill(floor, np.sqrt(line[MOST]) / _SAFE)
-            for first in range(0, len(floor), lanes(floor)):
-                sunk = load(floor, first)
-                store(floor, first, if_less(limit, sunk, sunk, _FAR))
-                due = not_above(sunk, limit)
-                while due:
-                    g = unsigned(first + lowest_bit(due))
-                    due &= due - 1
-                    lists[g, unsigned(lengths[g])] = count
-                    lengths[g] += 1
-            rows[count], best[count] = row, own
-            count += 1
-        row += 1
+        rows[unsigned(count)] = row
+        row, count = row + 1, count + (due != 0)
     return row, count
+
+
+@inner(forceinline=True)
+def _fill(X: Array, count: int, labels: Array, bounds: Any, room: Any) -> None:
+    """Make a batch of the due rows, and list them by the groups that they must be screened for."""
+    (origin, scale, flat, _, norms, _, _, _, error), _, floors, _ = bounds
+    batch, rows, best, lines, lists, lengths, _ = room
+    padded = len(batch) // len(rows)
+    lengths[:] = 0
+    for r, row in enumerate(rows[:count]):
+        own, floor, ahead = labels[row], floors[row], rows[min(r + 2, count - 1)]
+        for j in range(0, X.shape[1], per_line(X)):
+            prefetch(X, ahead * X.shape[1] + j)
+        x, line = batch[r * padded : (r + 1) * padded], lines[r]
+        _convert(X[row], origin, scale, x)
+        norm = _dot(x, x) * (1 - error) - FLOOR
+        line[OWN] = norm if norm < np.inf else np.nan  # NaN leaves all to exact distances.
+        least = line[OWN] + norms[own // 4 * 16 + own % 4] - 2 * _dot(x, flat[own * padded :])
+        line[LEAST], line[MOST] = least, _most(least, line, error)
+        limit = fill(floor, np.sqrt(line[MOST]) / _SAFE)
+        for first in range(0, len(floor), lanes(floor)):
+            sunk = load(floor, first)
+            store(floor, first, if_less(limit, sunk, sunk, _FAR))
+            due = not_above(sunk, limit)
+            while due:
+                g = unsigned(first + lowest_bit(due))
+                due &= due - 1
+                lists[g, unsigned(lengths[g])] = r
+                lengths[g] += 1
+        best[r] = own
 
 
 @inner
@@ -142,16 +157,18 @@ def _contest(
     return tie
 
 
-@inner
+@inner(forceinline=True)
 def _screen_quad(X: Array, centers: Array, quad: int, bounds: Any, room: Any) -> int:
     """Screen the rows listed for a quad's group against its centres. Returns the ties."""
     (_, _, _, woven, norms, _, _, span, _), _, floors, _ = bounds
     batch, rows, best, lines, lists, lengths, scores = room
-    g, padded, ties = quad // span, len(batch) // len(rows), 0
-    cells, base = woven[4 * quad * padded :], norms[4 * quad :]
+    g, padded, ties = unsigned(quad // span), len(batch) // len(rows), 0
+    listed = lists[g]
+    cells, zero = woven[4 * quad * padded :], fill(woven, 0)
+    base = load_like(norms, 16 * quad, sixteen_totals(zero, zero, zero, zero))
     for first in range(0, lengths[g], 4):
-        four = lists[g, first:]
-        s0 = s1 = s2 = s3 = fill(woven, 0)
+        four = listed[unsigned(first) :]
+        s0 = s1 = s2 = s3 = zero
         x0, x1, x2, x3 = four[0] * padded, four[1] * padded, four[2] * padded, four[3] * padded
         for j in range(0, X.shape[1], lanes(woven) // 4):
             tile = load(cells, 4 * j)
@@ -159,46 +176,39 @@ def _screen_quad(X: Array, centers: Array, quad: int, bounds: Any, room: Any) ->
             s1 = multiply_add(tile, load_quarter(batch, x1 + j), s1)
             s2 = multiply_add(tile, load_quarter(batch, x2 + j), s2)
             s3 = multiply_add(tile, load_quarter(batch, x3 + j), s3)
-        store(scores, 4 * first, quarter_totals(s0) * -2)
-        store(scores, 4 * first + 4, quarter_totals(s1) * -2)
-        store(scores, 4 * first + 8, quarter_totals(s2) * -2)
-        store(scores, 4 * first + 12, quarter_totals(s3) * -2)
+        store(scores, 4 * first, multiply_add(sixteen_totals(s0, s1, s2, s3), -2, base))
     for place in range(lengths[g]):
-        r, s = unsigned(lists[g, place]), scores[4 * place :]
-        low = min(min(s[0] + base[0], s[1] + base[1]), min(s[2] + base[2], s[3] + base[3]))
+        r, s = unsigned(listed[unsigned(place)]), scores[unsigned(4 * place) :]
+        low = min(min(s[0], s[1]), min(s[2], s[3]))
         if lines[r, OWN] + low > lines[r, MOST]:  # The usual case: none of the four is nearest.
-            floor = floors[unsigned(rows[r])]
-            floor[g] = min(floor[g], np.sqrt(np.float32(lines[r, OWN] + low)) * np.float32(_SAFE))
+            at, floor = (unsigned(rows[r]), g), np.sqrt(np.float32(lines[r, OWN] + low))
+            floors[at] = min(floors[at], floor * np.float32(_SAFE))
             continue
         for c in range(4 * quad, min(4 * quad + 4, len(centers))):
             if c != best[r]:
-                least = lines[r, OWN] + (s[c % 4] + base[c % 4])
+                least = lines[r, OWN] + s[c % 4]
                 ties += _contest(X, centers, np.intp(r), c, least, bounds, room)
     return ties
 
 
 @kernel
 def assign_in_groups(
-    X: Array, weights: Array, start: int, stop: int, centers: Array, books: Any, bounds: Any
+    X: Array, weights: Array, centers: Array, books: Any, bounds: Any
 ) -> tuple[int, int]:
-    """As `assign_rows`, for rows that have labels already."""
+    """Update a chunk's labels and sums. Returns the distances taken, and the ties."""
     (_, scale, flat, _, norms, _, sinks, span, _), ceilings, _, _ = bounds
     labels, padded = books[0], len(flat) // len(centers)
-    d, quads, size = X.shape[1], len(norms) // 4, max(4, min(256, BATCH // padded))
+    quads, size = len(norms) // 16, max(4, min(256, BATCH // padded))
     batch, scores = aligned(size * padded, flat), aligned(4 * size + 16, flat)
     batch[:] = 0
     rows, best, lines = np.empty(size, np.intp), np.empty(size, np.int32), np.empty((size, 3))
     lists, lengths = np.zeros((len(sinks), size + 12), np.int32), np.empty(len(sinks), np.intp)
     room = batch, rows, best, lines, lists, lengths, scores
-    taken = ties = 0
-    while start < stop:
-        before = start
-        start, count = _fill(X, start, stop, labels, bounds, room)
-        # If most rows were due, most of the next will be: fetch them while these are screened.
-        ahead = min(size, stop - start) * d // quads if 2 * count > start - before else 0
+    start = taken = ties = 0
+    while start < len(X):
+        start, count = _lower(start, labels, bounds, rows)
+        _fill(X, count, labels, bounds, room)
         for quad in range(quads):
-            for cell in range(quad * ahead, (quad + 1) * ahead, 64 // X.itemsize):
-                prefetch(X, start * d + cell)
             ties += _screen_quad(X, centers, quad, bounds, room)
             taken += 4 * lengths[quad // span]
         moving = 0
@@ -213,25 +223,32 @@ def assign_in_groups(
 
 
 class GroupBounds:
-    """A ceiling for each row, and a floor for each row and group of centres."""
-
-    scan = staticmethod(assign_in_groups)
+    """Passes after the first, with a ceiling for each row and a floor for each row and group."""
 
     @staticmethod
     def pay(k: int, d: int) -> bool:
         """Whether they save more than their upkeep costs."""
         return d >= 192 and k >= 64
 
-    def __init__(self, n: int, k: int, d: int) -> None:
-        quads = -(-k // 4)
-        self._span = -(-quads // (d // 192 * 64))  # Quads in a group.
-        self._floors = np.zeros(
-            (n, -(-quads // (64 * self._span)) * 64), np.float32
-        )  # Whole tiles.
-        self._ceilings, self._scale = np.full(n, np.inf), np.inf
+    def __init__(self, books: Books) -> None:
+        (n, d), quads = books.X.shape, -(-len(books.anchors) // 4)
+        self._books, self._span = books, -(-quads // (d // 192 * 64))  # Quads in a group.
+        groups = -(-quads // (64 * self._span)) * 64  # Whole tiles.
+        self._floors, self._ceilings = np.zeros((n, groups), np.float32), np.full(n, np.inf)
+        self._centers, self._scale = books.anchors, np.inf
 
-    def follow(self, old: Array, new: Array, origin: Array) -> Any:
-        """What `scan` needs after the centres have moved from `old` to `new`."""
-        frame = weave(old, new, origin, self._floors.shape[1], self._span)
-        rescale, self._scale = min(frame[1] / self._scale, 1e18) * _SAFE, frame[1]
-        return frame, self._ceilings, self._floors, np.float32(rescale)
+    def update(self, centers: Array) -> tuple[int, int]:
+        """Bring labels and sums up to date. Returns the distances taken, and the ties."""
+        X, weights, origin, anchors, labels, sums = self._books
+        frame = weave(self._centers, centers, origin, self._floors.shape[1], self._span)
+        rescale = np.float32(min(frame[1] / self._scale, 1e18) * _SAFE)
+        self._centers, self._scale = centers, frame[1]
+
+        def update_chunk(place: int) -> tuple[int, int]:
+            rows = chunk_rows(len(X), len(sums), place)
+            bounds = frame, self._ceilings[rows], self._floors[rows], rescale
+            books = labels[rows], anchors, sums[place], False
+            return assign_in_groups(X[rows], weights[rows], centers, books, bounds)
+
+        taken, ties = zip(*map_tasks(update_chunk, range(len(sums))), strict=True)
+        return sum(taken), sum(ties)

@@ -18,7 +18,6 @@ import numpy as np
 from kmlib.kernels.jit import inner
 from kmlib.kernels.screen import Array
 from kmlib.kernels.simd import (
-    STRIP,
     fill,
     if_less,
     lanes,
@@ -29,6 +28,7 @@ from kmlib.kernels.simd import (
     not_above,
     store,
 )
+from kmlib.kernels.vectors import STRIP
 
 LABEL, LEAVING, JOINING = 0, 1, 2
 WEIGHT, COUNT, DIRTY = -3, -2, -1

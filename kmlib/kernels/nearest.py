@@ -6,6 +6,7 @@ import numpy as np
 
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import (
+    CACHED,
     FLOOR,
     Array,
     exact_distance,
@@ -27,6 +28,14 @@ from kmlib.kernels.simd import (
     store,
 )
 
+FAR = 1e36  # A square that overflows in float32 is at least this.
+
+
+@inner
+def first_bits(count: int) -> int:
+    """One bit for each of the first `count` lanes."""
+    return ~(-2 << count - 1)
+
 
 @inner
 def nearest_in_tile(
@@ -34,16 +43,15 @@ def nearest_in_tile(
 ) -> int:
     """Find the nearest centre of `count` rows. Of equally near ones, the first wins.
 
-    Line 0 of the tile gets the labels. Line 1 gets the gaps, in the frame's scale: each is at most
-    the distance to the second nearest centre less that to the nearest. Line 2 gets at least the
-    distance to the nearest.
+    Line 0 of the tile gets the labels. In the frame's scale, line 1 gets at least the distance to
+    the nearest centre, and line 2 at most that to the second nearest.
     Returns the number of ties, or -1 if a distance is not finite.
     """
     tile, scores, exact = room
     width, scale = lanes(tile), np.float64(frame[3])
     for r in range(count, width):
         rows[r] = rows[0]
-    own = screen(X, rows, frame, tile, scores)
+    own = screen(X, rows[:count], frame, tile, scores)
     zero = label = fill(tile, 0)
     best = second = fill(tile, np.inf)
     for c in range(len(centers)):
@@ -53,11 +61,11 @@ def nearest_in_tile(
         best = minimum(score, best)
     error = relative_error(tile, X.shape[1])
     ceiling = (own + best) * (1 + 5 * error) + own * (7 * error) + 3 * FLOOR
-    gap = root(maximum(zero, own + second)) - root(ceiling)
+    upper, lower = root(ceiling), root(minimum(fill(tile, FAR), maximum(zero, own + second)))
     store(tile, 0, label)
-    store(tile, width, gap)
-    store(tile, 2 * width, root(ceiling))
-    doubtful = not_above(gap, zero) & ~(-2 << count - 1)
+    store(tile, width, upper)
+    store(tile, 2 * width, lower)
+    doubtful = not_above(lower, upper) & first_bits(count)
     if not doubtful:
         return 0
 
@@ -77,7 +85,7 @@ def nearest_in_tile(
                 near[r], far[r], tile[r] = distance, near[r], c
             elif distance < far[r]:
                 far[r] = distance
-    store(tile, 3 * width, root(beyond))
+    store(tile, 3 * width, root(minimum(beyond, FAR)))
     ties = 0
     while doubtful:
         r = lowest_bit(doubtful)
@@ -85,8 +93,8 @@ def nearest_in_tile(
         if near[r] == np.inf:
             return -1
         ties += near[r] == far[r]
-        other = min(np.sqrt(far[r]) * scale, tile[3 * width + r]) * (1 - 1e-6)
-        tile[width + r] = min(other - np.sqrt(near[r]) * scale, 1e30)
+        tile[width + r] = np.sqrt(near[r]) * scale * (1 + 1e-6) + FLOOR
+        tile[2 * width + r] = min(np.sqrt(far[r]) * scale, tile[3 * width + r]) * (1 - 1e-6)
     return ties
 
 
@@ -100,7 +108,7 @@ def label_rows(
     rows = np.empty(lanes(tile), np.intp)
     for first in range(start, stop, len(rows)):
         count = min(len(rows), stop - first)
-        next_rows(X, first, count, rows)
+        next_rows(X, first, count, rows, X.size > CACHED)
         if nearest_in_tile(X, rows, count, centers, frame, room) < 0:
             return False
         found = labels[first:]
@@ -122,7 +130,7 @@ def measure_rows(X: Array, start: int, stop: int, centers: Array, frame: Any, ou
     error = relative_error(tile, X.shape[1])
     for first in range(start, stop, width):
         count = min(width, stop - first)
-        next_rows(X, first, count, rows)
+        next_rows(X, first, count, rows, X.size > CACHED)
         own = screen(X, rows, frame, tile, scores) * (1 / (1 - error))
         for c in range(k):
             square = own + load(scores, c * width) + frame[2][c] * error

@@ -8,32 +8,39 @@ is in doubt goes to `exact_distance`, which alone defines the answer.
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from kmlib.kernels.jit import inner, kernel
+from kmlib.kernels.shuffles import load_rows, turn_strip
 from kmlib.kernels.simd import (
-    STRIP,
     fill,
     lanes,
     load,
+    load_like,
+    load_quarter,
     load_strip,
     multiply_add,
+    per_line,
     prefetch,
+    quarter_totals,
     store,
     total,
-    turn_strip,
 )
+from kmlib.kernels.vectors import STRIP
 
 Array = np.ndarray
 DEPTH = 128  # Columns transposed at a time: they stay in the first-level cache.
+FEW = 32  # So few centres do not repay the transposing of long rows.
 CACHED = 200_000  # A table of fewer cells stays in the cache, and needs no prefetching.
 FLOOR = 1e-30  # Covers what underflows in float32, where the centres are scaled to about 1e6.
 SINGLE = np.empty(0, np.float32)  # Asks for a screen in float32.
 UNWEIGHTED = np.empty(0)  # What kernels get when every weight is 1.
 
 
+@register_jitable
 def scan_cycles(k: int, d: int) -> float:
     """A rough cost of finding one row's nearest centre."""
-    return 20 + 1.5 * d + k * (d + 5) / 30
+    return 20 + (0.3 if d >= DEPTH and k <= FEW else 1.5) * d + k * (d + 5) / 30
 
 
 def frozen(array: Array) -> Array:
@@ -96,11 +103,12 @@ def scale_for(centers: Array, origin: Array) -> float:
 
 
 @kernel(fastmath={"reassoc"})
-def pack_centers(centers: Array, origin: Array, like: Array) -> tuple[Array, Array, Array, float]:
+def pack_centers(centers: Array, origin: Array, like: Array, scale: float = 0.0) -> Any:
     """The frame: the origin; -2c and (a little under) |c|^2, scaled, in the precision of `like`
     and padded to an even number of centres; and the scale."""
-    (k, d), scale = centers.shape, scale_for(centers, origin)
-    packed = np.empty((k + k % 2, d), like.dtype)
+    (k, d), scale = centers.shape, scale or scale_for(centers, origin)
+    shape = k + k % 2, -(-d // 16) * 16
+    packed = aligned(shape[0] * shape[1], like).reshape(shape)
     norms = np.empty(len(packed), like.dtype)
     for c in range(len(packed)):
         squares, center = 0.0, centers[min(c, k - 1)]
@@ -108,33 +116,44 @@ def pack_centers(centers: Array, origin: Array, like: Array) -> tuple[Array, Arr
             cell = (center[j] - origin[j]) * scale
             packed[c, j] = -2 * cell
             squares += cell * cell
+        for j in range(d, packed.shape[1]):
+            packed[c, j] = 0
         norms[c] = squares * (1 - relative_error(packed, d))
     return origin, packed, norms, scale
 
 
 @kernel
+def align(room: Array) -> Array:
+    """All but 16 cells of an array, from the start of a cache line on."""
+    skip = -np.intp(room.ctypes.data) % 64 // room.itemsize
+    return room[skip : skip + len(room) - 16]
+
+
+@kernel
 def aligned(size: int, like: Array) -> Array:
     """An array of the type of `like` that starts on a cache line."""
-    room = np.empty(size + 16, like.dtype)
-    skip = -np.intp(room.ctypes.data) % 64 // room.itemsize
-    return room[skip : skip + size]
+    return align(np.empty(size + 16, like.dtype))
 
 
 @kernel
 def workspace(packed: Array) -> tuple[Array, Array, Array]:
     """Room for a tile, its scores, and exact distances."""
     width = lanes(packed)
-    return aligned(DEPTH * width, packed), aligned(len(packed) * width, packed), np.empty(2 * width)
+    return (
+        aligned(DEPTH * width, packed),
+        aligned((len(packed) + 1) * width, packed),
+        np.empty(2 * width),
+    )
 
 
 @inner
-def next_rows(X: Array, first: int, count: int, rows: Array) -> None:
+def next_rows(X: Array, first: int, count: int, rows: Array, distant: bool) -> None:
     """Fill a tile's `rows` from `first` on, and ask memory for those that follow."""
     d = X.shape[1]
     for r in range(len(rows)):
         rows[r] = first + min(r, count - 1)
-    if d <= DEPTH and X.size > CACHED:
-        for cell in range(0, len(rows) * d, 64 // X.itemsize):
+    if d <= DEPTH and distant:
+        for cell in range(0, len(rows) * d, per_line(X)):
             prefetch(X, (first + len(rows)) * d + cell)
 
 
@@ -144,26 +163,83 @@ def _add_score(scores: Array, c: int, products: Any, norms: Array, start: int) -
     store(scores, at, products + (load(scores, at) if start else fill(scores, norms[c])))
 
 
-@inner
+@inner(forceinline=True)
 def screen(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -> Any:
-    """Score one tile of rows against every centre, and return a value `own` for each row.
+    """Score up to one tile of rows against every centre, and return a value `own` for each row.
 
     With `scores` read as one line of lanes a centre, `own + scores[c]` is at most the scaled
-    squared distance to centre c, and short of it by at most twice the error.
+    squared distance to centre c, and short of it by at most twice the error. Up to the end of a
+    tile, `rows` must be followed by rows that exist.
     """
+    if X.shape[1] >= DEPTH and len(frame[1]) <= FEW:
+        _along_rows(X, rows, frame, tile, scores)
+    else:
+        _across_rows(X, rows, frame, tile, scores)
+    return (
+        load(scores, len(frame[1]) * lanes(tile)) * (1 - relative_error(tile, X.shape[1])) - FLOOR
+    )
+
+
+@inner
+def _along_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -> None:
+    """The scores, and then a line of |x|^2. A vector holds a few columns of each of four rows."""
+    origin, packed, norms, scale = frame
+    (k, padded), d, width = packed.shape, X.shape[1], lanes(tile)
+    step, zero = width // 4, fill(tile, 0)
+    for c in range(k + 1):
+        store(scores, c * width, fill(tile, norms[c] if c < k else 0))
+    for r in range(0, len(rows), 4):
+        four = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
+        ahead = (rows[r + 4] - rows[r] if r + 4 < len(rows) else 4) * d
+        ahead = ahead if d < 100 * per_line(X) else 24 * per_line(X)
+        for start in range(0, d, 64 * step):
+            stop, own, s0, s1 = min(start + 64 * step, d), zero, zero, zero
+            for j in range(start, stop, step):  # The first two centres hide the wait for memory.
+                for cell in range(ahead + j, ahead + j + step, per_line(X)):
+                    prefetch(X, four[0] * d + cell)
+                    prefetch(X, four[1] * d + cell)
+                    prefetch(X, four[2] * d + cell)
+                    prefetch(X, four[3] * d + cell)
+                x = load_rows(X, four, j, d - j, origin, scale, tile)
+                store(tile, 4 * (j - start), x)
+                own, (s0, s1) = multiply_add(x, x, own), _meet_two(x, packed, j, s0, s1)
+            _add_four(scores, k * width + r, own)
+            for c in range(0, k, 2):
+                for j in range(start, stop if c else 0, step):
+                    s0, s1 = _meet_two(load(tile, 4 * (j - start)), packed, c * padded + j, s0, s1)
+                _add_four(scores, c * width + r, s0)
+                _add_four(scores, (c + 1) * width + r, s1)
+                s0 = s1 = zero
+
+
+@inner(forceinline=True)
+def _meet_two(x: Any, packed: Array, at: int, s0: Any, s1: Any) -> Any:
+    first, second = load_quarter(packed, at), load_quarter(packed, at + packed.shape[1])
+    return multiply_add(x, first, s0), multiply_add(x, second, s1)
+
+
+@inner(forceinline=True)
+def _add_four(scores: Array, at: int, products: Any) -> None:
+    four = quarter_totals(products)
+    store(scores, at, four + load_like(scores, at, four))
+
+
+@inner
+def _across_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -> None:
+    """The same as `_along_rows`. A vector holds one column of all the rows."""
     origin, packed, norms, scale = frame
     d, width = X.shape[1], lanes(tile)
     zero = own = fill(tile, 0)
     for start in range(0, d, DEPTH):
         depth = min(DEPTH, d - start)
         for j in range(0, depth, STRIP):
-            if start + DEPTH + j < d and X.size > CACHED and j * X.itemsize % 64 == 0:
-                for r in range(width):  # The processor cannot follow this many rows by itself.
-                    prefetch(X, rows[r] * d + start + DEPTH + j)
+            if start + DEPTH + j < d and X.size > CACHED and j % per_line(X) == 0:
+                for row in rows:  # The processor cannot follow this many rows by itself.
+                    prefetch(X, row * d + start + DEPTH + j)
             if j + STRIP <= depth:  # A constant count compiles to plain loads.
-                turn_strip(X, rows, start + j, STRIP, origin, scale, tile, j)
+                turn_strip(X, rows, start + j, STRIP, origin, scale, tile, j * width, width)
             else:
-                turn_strip(X, rows, start + j, depth - j, origin, scale, tile, j)
+                turn_strip(X, rows, start + j, depth - j, origin, scale, tile, j * width, width)
         even = odd = zero
         for j in range(0, depth, 2):  # Two sums, so that neither waits for the other.
             x, y = load(tile, j * width), load(tile, (j + 1) * width)
@@ -186,4 +262,4 @@ def screen(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -> Any
                 _add_score(scores, c + 3, s3, norms, start)
             _add_score(scores, c, s0, norms, start)
             _add_score(scores, c + 1, s1, norms, start)
-    return own * (1 - relative_error(tile, d)) - FLOOR
+    store(scores, len(packed) * width, own)

@@ -21,7 +21,8 @@ from kmlib.kernels.hartigan import (
 )
 from kmlib.kernels.jit import inner, kernel
 from kmlib.kernels.screen import Array, exact_distance
-from kmlib.kernels.simd import STRIP, lanes
+from kmlib.kernels.simd import lanes
+from kmlib.kernels.vectors import STRIP
 
 PATIENCE = 30  # A swap is given up if this many more sweeps like the last would not repay it.
 

@@ -7,7 +7,7 @@ size. numba's own `parallel=True` gives no such promise, and is unsafe after a f
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -87,6 +87,28 @@ def share_out(function: Callable[[int, int], Result], n: int, cycles: float) -> 
     count = thread_count()
     parts = min(count * (1 + int(cycles / count / 1e7)), int(cycles / 1.5e5))
     return map_chunks(function, n, -(-n // parts))
+
+
+class Crew:
+    """Helpers for a run of passes, who stay in a kernel between them: see `kernels.crew`."""
+
+    def __init__(self, chunks: int) -> None:
+        self._chunks, self._seats, self._cycles = chunks, 0, 0.0
+        self._helpers: dict[int, Future[Any]] = {}
+
+    def muster(self, cycles: float, function: Callable[..., Any], *args: Any) -> int:
+        """Before a pass of this cost, have a helper in `function(*args, seat, seats)` for each seat
+        but 0, if that pays. Returns the number of seats."""
+        self._cycles += cycles
+        if cycles > 4e4 and self._cycles > 5e5:
+            self._seats = self._seats or min(self._chunks, thread_count())
+            for seat in range(1, self._seats):
+                if helper := self._helpers.get(seat):
+                    if not helper.done():
+                        continue
+                    helper.result()
+                self._helpers[seat] = _pool().submit(function, *args, seat, self._seats)
+        return self._seats or 1
 
 
 @cache
