@@ -2,28 +2,27 @@
 
 With C the centred table, the axes are the eigenvectors of the d x d scatter matrix C'C. When there
 are more columns than rows, the n x n Gram matrix CC' is smaller, and has the same eigenvalues.
-Either is summed in float64 from small centred tiles, so C itself is never held. If both are
-large and few components are wanted, Lanczos iteration finds them to full accuracy from C alone.
-
-A tall fit has three steps: take the `scatter` of each block of rows, `merge` them, and finish with
-`Scatter.components`. Threads and Dask both go this way.
+If both are large and few components are wanted, Lanczos iteration finds them from C alone.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmlib.eigen import Pairs, lanczos, leading
+from kmlib.eigen import RESIDUAL, Pairs, block_size, lanczos, leading, times
 from kmlib.kernels.blas import serial_blas
-from kmlib.kernels.columns import centred_tiles, project
+from kmlib.kernels.columns import centred_tiles
+from kmlib.kernels.projection import project
+from kmlib.kernels.screen import frozen
 from kmlib.kernels.threads import map_chunks, share_out
-from kmlib.scaling import BLOCK, Summary, as_rows, block_rows, summarise, summary_of
-from kmlib.validation import LARGEST, SMALLEST, as_count, as_matrix, require_finite
+from kmlib.scaling import Summary, as_rows, block_rows, summary_of
+from kmlib.scatter import Scatter, gram_of, scatter_of
+from kmlib.validation import as_count, as_matrix, require_finite
 
+FEW = 6  # Up to this many vectors, our kernels multiply a table faster than BLAS does.
 TILE = 2**16  # values centred at a time: they stay in the cache for the product
 TIE = 1e-6  # entries of an axis this close in size count as equally large
 
@@ -53,11 +52,13 @@ class Components:
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The scores of the rows: float32 for float32 input, and float64 otherwise."""
-        rows = as_rows(X, len(self.mean))
+        rows = frozen(as_rows(X, len(self.mean)))
         scores = np.empty((len(rows), len(self.axes)), rows.dtype)
 
+        mean, axes = frozen(self.mean), frozen(self.axes)
+
         def few(start: int, stop: int) -> bool:
-            return project(rows[start:stop], self.mean, self.axes, scores[start:stop])
+            return project(rows[start:stop], mean, axes, scores[start:stop])
 
         def many(start: int, stop: int) -> bool:
             out, height = scores[start:stop], max(TILE // len(self.mean), 64)
@@ -66,7 +67,7 @@ class Components:
                     np.matmul(tile, self.axes.T, out=out[where])
             return bool(np.isfinite(out).all())
 
-        if len(self.axes) <= 4:
+        if len(self.axes) <= FEW:
             finite = share_out(few, len(rows), rows.size / 2)
         else:
             finite = map_chunks(many, len(rows), block_rows(rows))
@@ -85,65 +86,21 @@ class Components:
         return rows.astype(scores.dtype, copy=False)
 
 
-@dataclass(frozen=True, eq=False)
-class Scatter:
-    """What PCA needs to know of some rows: their summary, and C'C about their own mean."""
-
-    summary: Summary
-    matrix: np.ndarray
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def merge(self, other: "Scatter") -> "Scatter":
-        """The scatter of both sets of rows."""
-        a, b = self.summary, other.summary
-        step = b.mean - a.mean
-        between = np.outer(step, step) * (a.count * b.count / (a.count + b.count))
-        return Scatter(a.merge(b), self.matrix + other.matrix + between)
-
-    @serial_blas()
-    def components(self, n_components: float | None = None) -> Components:
-        """The principal components of the rows. See `fit_pca` for `n_components`."""
-        _check(self.summary, n_components)
-        # With the widest columns first, small components keep their digits beside huge ones.
-        order = np.argsort(-self.summary.squares, kind="stable")
-        values, vectors = _leading(self.matrix[order][:, order], self.summary, n_components)
-        return _finish(self.summary, values, vectors[:, order.argsort()])
-
-
-@serial_blas()
-@np.errstate(over="ignore", invalid="ignore")
-def scatter(block: np.ndarray) -> Scatter:
-    """The scatter of a checked matrix, on one thread. NaN or infinity spoils the summary's mean."""
-    summary = summarise(block)
-    matrix = np.zeros((block.shape[1], block.shape[1]))
-    for _, tile in centred_tiles(block, summary.mean, max(TILE // block.shape[1], 1024)):
-        matrix += np.dot(tile.T, tile)  # `@` keeps the GIL when its result is small.
-    return Scatter(summary, matrix)
-
-
-def scatter_of(X: ArrayLike) -> Scatter:
-    """The scatter of a whole table."""
-    rows = as_matrix(X, finite=False)
-    parts = map_chunks(lambda a, b: scatter(rows[a:b]), len(rows), _share(*rows.shape))
-    whole = reduce(Scatter.merge, parts)
-    if not np.isfinite(whole.summary.mean).all():
-        require_finite(rows)
-    return whole
-
-
 @serial_blas()
 def fit_pca(X: ArrayLike, n_components: float | None = None) -> Components:
     """The principal components of `X`.
 
     `n_components` is a count, None for all, or a share between 0 and 1 of the variance to keep.
     """
-    rows = as_matrix(X, finite=False)
-    few = isinstance(n_components, Integral) and min(rows.shape) >= 150 * max(int(n_components), 8)
-    if few and (found := _fit_few(rows, as_count(n_components, "n_components"))):
-        return found
-    if len(rows) >= rows.shape[1]:
-        return scatter_of(rows).components(n_components)
-    return _fit_wide(rows, n_components)
+    rows = frozen(as_matrix(X, finite=False))
+    (n, d), count = rows.shape, _check(*rows.shape, n_components)
+    few = count and min(n, d) >= max(128, 4 * count)
+    if n >= d and not few:
+        return components_of(scatter_of(rows), n_components)
+    summary = summary_of(rows)
+    summary.require_squares()
+    found = _fit_few(rows, summary, count) if few else None
+    return found or _fit_square(rows, summary, n_components, np.float64)
 
 
 def pca(X: ArrayLike, n_components: float | None = 2) -> np.ndarray:
@@ -152,66 +109,61 @@ def pca(X: ArrayLike, n_components: float | None = 2) -> np.ndarray:
     return fit_pca(rows, n_components).transform(rows)
 
 
-def _fit_few(rows: np.ndarray, count: int) -> Components | None:
-    """A few components by products with C'C, unless forming it would soon be the quicker way."""
-    (n, d), summary = rows.shape, summary_of(rows)
-    _check(summary, count)
-
-    def multiply(block: np.ndarray) -> np.ndarray:
-        columns = np.ascontiguousarray(block.T)
-
-        def part(start: int, stop: int) -> np.ndarray:
-            tiles = centred_tiles(rows[start:stop], summary.mean, max(TILE // d, 16))
-            return reduce(np.add, (np.dot(np.dot(tile, columns).T, tile) for _, tile in tiles))
-
-        return reduce(np.add, map_chunks(part, n, -(-n // 8)))
-
-    found = lanczos(multiply, d, count, steps=min(n, d) // (8 * max(count + 2, 8)))
-    return _finish(summary, *found) if found else None
+@serial_blas()
+def components_of(scatter: Scatter, n_components: float | None = None) -> Components:
+    """The principal components of the rows that have this scatter."""
+    n, squares = scatter.count, scatter.matrix.diagonal()
+    _check(n, len(squares), n_components)
+    if not squares.max() < np.inf:
+        raise ValueError("the data's range is too wide for float64 sums; change its units")
+    # With the widest columns first, small components keep their digits beside huge ones.
+    order = np.argsort(-squares, kind="stable")
+    values, vectors = _leading(scatter.matrix.take(order, 0).take(order, 1), n, n_components)
+    return _finish(n, scatter.mean, squares, values, vectors[:, order.argsort()])
 
 
 @serial_blas()
 def wide_scores(rows: np.ndarray) -> np.ndarray:
     """All the scores of a checked wide matrix, without the axes, which are as large as it is."""
-    values, vectors = leading(_gram(rows, summary_of(rows).mean), len(rows))
+    values, vectors = leading(gram_of(rows, summary_of(rows).mean), len(rows))
     return vectors.T * np.sqrt(values)
 
 
-def _strips(
-    rows: np.ndarray, mean: np.ndarray, start: int, stop: int, least: int
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of at least `least` centred columns."""
-    for left in range(start, stop, width := max(TILE // len(rows), least)):
-        where = slice(left, min(left + width, stop))
-        yield where, rows[:, where] - mean[where]
+def _fit_few(rows: np.ndarray, summary: Summary, count: int) -> Components | None:
+    """A few components of a table with no short side, if a quick way gives all their digits."""
+    (n, d), single = rows.shape, rows.itemsize == 4
+    # As many passes over the table as cost what its scatter or Gram matrix does.
+    steps = min(n, d) // (12 + (14 if single else 7) * block_size(count))
+    if steps >= 14:
+        multiply = partial(times, rows, summary.mean, scored=True)
+        if pairs := lanczos(multiply, d, count, steps, 1e-8 if single else RESIDUAL):
+            return _finish(n, summary.mean, summary.squares, *pairs)
+    if single and rows.size > 500_000 and 1e-10 < summary.span.max() < 1e10:
+        found = _fit_square(rows, summary, count, np.float32)
+        if found.variance[-1] > 1e-3 * found.variance[0]:  # Else float32 products are too coarse.
+            return found
+    return None
 
 
-def _gram(rows: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    n, d = rows.shape
-
-    def part(start: int, stop: int) -> np.ndarray:
-        matrix = np.zeros((n, n))
-        for _, strip in _strips(rows, mean, start, stop, 1024):
-            matrix += np.dot(strip, strip.T)
-        return matrix
-
-    return reduce(np.add, map_chunks(part, d, _share(d, n)))
-
-
-def _fit_wide(rows: np.ndarray, n_components: float | None) -> Components:
-    n, d = rows.shape
-    summary = summary_of(rows)
-    _check(summary, n_components)
-    values, vectors = _leading(_gram(rows, summary.mean), summary, n_components)
+def _fit_square(
+    rows: np.ndarray, summary: Summary, n_components: float | None, precision: type
+) -> Components:
+    """The components from the smaller of the two matrices, with products in this precision."""
+    (n, d), mean = rows.shape, summary.mean
+    if n >= d:
+        return components_of(scatter_of(rows, mean.astype(precision)), n_components)
+    values, vectors = _leading(gram_of(rows, mean, precision), n, n_components)
     axes = np.empty((len(values), d))
 
     def combine(start: int, stop: int) -> None:
-        for where, strip in _strips(rows, summary.mean, start, stop, 256):
-            axes[:, where] = vectors @ strip
+        axes[:, start:stop] = vectors @ (rows[:, start:stop] - mean[start:stop])
 
-    map_chunks(combine, d, _share(d, n))
+    if len(axes) <= FEW:
+        axes[:] = times(rows, mean, vectors, scored=False)
+    else:
+        map_chunks(combine, d, max(TILE // n, 256))
     _orthonormalise(axes, values)
-    return _finish(summary, values, axes)
+    return _finish(n, mean, summary.squares, values, axes)
 
 
 def _orthonormalise(axes: np.ndarray, values: np.ndarray) -> None:
@@ -231,35 +183,28 @@ def _orthonormalise(axes: np.ndarray, values: np.ndarray) -> None:
             rest[:] = np.linalg.qr(rest.T)[0].T
 
 
-def _share(length: int, side: int) -> int:
-    """A thread's part of the long side. Parts are equal, and few, as each returns a square."""
-    parts = min(length * side // (BLOCK // 4), length // side, 64 if side < 200 else 4)
-    return -(-length // max(parts - parts % 2, 1))
-
-
-def _check(summary: Summary, n_components: float | None) -> None:
-    n, d = int(summary.count), len(summary.mean)
+def _check(n: int, d: int, n_components: float | None) -> int:
+    """The count of components that is asked for, or 0 if it is not a count."""
     if n < 2:
         raise ValueError("principal components need at least 2 rows, but there is only 1 sample")
-    if not (n_components is None or _is_share(n_components)):
-        count = as_count(n_components, "n_components")
-        if count > min(n, d):
-            raise ValueError(
-                f"n_components={count} is too many: a table of {n} rows and {d} columns "
-                f"has at most {min(n, d)}"
-            )
-    span = summary.span
-    if span.any() and not SMALLEST <= span.max() <= LARGEST:
-        summary.refuse_range(span == span.max())
+    if n_components is None or _is_share(n_components):
+        return 0
+    count = as_count(n_components, "n_components")
+    if count > min(n, d):
+        raise ValueError(
+            f"n_components={count} is too many: a table of {n} rows and {d} columns "
+            f"has at most {min(n, d)}"
+        )
+    return count
 
 
 def _is_share(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) < 1
 
 
-def _leading(matrix: np.ndarray, summary: Summary, n_components: float | None) -> Pairs:
+def _leading(matrix: np.ndarray, n: int, n_components: float | None) -> Pairs:
     """The largest eigenvalues that were asked for, falling, and their eigenvectors as rows."""
-    most = min(len(matrix), int(summary.count))
+    most = min(len(matrix), n)
     if n_components is None or not _is_share(n_components):
         return leading(matrix, int(n_components or most))
     values, vectors = leading(matrix, most)
@@ -267,15 +212,14 @@ def _leading(matrix: np.ndarray, summary: Summary, n_components: float | None) -
     return values[:count], vectors[:count]
 
 
-def _finish(summary: Summary, values: np.ndarray, axes: np.ndarray) -> Components:
+def _finish(
+    n: int, mean: np.ndarray, squares: np.ndarray, values: np.ndarray, axes: np.ndarray
+) -> Components:
     step = max(TILE // axes.shape[1], 1)
     for start in range(0, len(axes), step):
         some = axes[start : start + step]
         size = np.abs(some)
         first = (size >= size.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
         some *= np.sign(some[np.arange(len(some)), first])[:, None]
-    n = int(summary.count)
-    total = float(summary.squares.sum())
-    return Components(
-        summary.mean, np.ascontiguousarray(axes), values / (n - 1), total / (n - 1), n
-    )
+    total = float(squares.sum()) / (n - 1)
+    return Components(mean, np.ascontiguousarray(axes), values / (n - 1), total, n)

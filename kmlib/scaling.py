@@ -86,6 +86,12 @@ class Summary:
         self.refuse_range((span > 0) & (span < SMALLEST) | (span > LARGEST))
         return Scaling(self.mean, np.where(span > 0, np.sqrt(self.squares / self.count), 1.0))
 
+    def require_squares(self) -> None:
+        """Raise an error if the table's squared distances would leave the range of float64."""
+        span = self.span
+        if span.any() and not SMALLEST <= span.max() <= LARGEST:
+            self.refuse_range(span == span.max())
+
     def refuse_range(self, columns: np.ndarray) -> None:
         """Raise an error that gives the range of the first of the flagged columns, if any."""
         if columns.any():
@@ -133,7 +139,8 @@ def _weighted_summary(rows: np.ndarray, weights: np.ndarray) -> Summary:
 
 def block_rows(rows: np.ndarray) -> int:
     """Rows in a block. It depends on the shape alone, so the thread count cannot change a sum."""
-    return max(BLOCK // rows.shape[1], 64)
+    parts = min(rows.size // BLOCK, len(rows) // 128)
+    return -(-len(rows) // max(parts - parts % 2, 1))
 
 
 def as_rows(X: ArrayLike, columns: int) -> np.ndarray:

@@ -7,8 +7,9 @@ from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmlib
-from kmlib.decomposition import fit_pca, scatter
+from kmlib.decomposition import components_of, fit_pca
 from kmlib.kernels.threads import threads
+from kmlib.scatter import scatter_of
 
 
 def table(n, d, seed=0):
@@ -97,9 +98,9 @@ def test_same_bits_whatever_the_threads(shape):
 
 def test_merged_blocks_equal_the_whole():
     X = np.sort(table(100, 5), axis=0)
-    merged = scatter(X[:1]).merge(scatter(X[1:60])).merge(scatter(X[60:]))
+    merged = scatter_of(X[:1]).merge(scatter_of(X[1:60])).merge(scatter_of(X[60:]))
     assert_allclose(merged.matrix, 99 * np.cov(X.T))
-    assert_allclose(merged.components(2).axes, fit_pca(X, 2).axes)
+    assert_allclose(components_of(merged, 2).axes, fit_pca(X, 2).axes)
 
 
 @pytest.mark.parametrize("shape", [(200_000, 20), (100, 40_000)])

@@ -13,9 +13,10 @@ from sklearn.base import (
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from kmlib.decomposition import Components, Scatter, fit_pca, scatter_of
+from kmlib.decomposition import Components, components_of, fit_pca
 from kmlib.estimators.base import by_blocks, by_rows, checked
 from kmlib.scaling import Scaling, Summary, summary_of
+from kmlib.scatter import Scatter, scatter_of
 from kmlib.validation import as_matrix, is_dask
 
 MAX_DASK_COLUMNS = 2000  # Each block sends back a square of this side.
@@ -165,7 +166,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, _Transformer):
         if rows.shape[1] > MAX_DASK_COLUMNS:
             raise ValueError(f"PCA on Dask is for tall tables of up to {MAX_DASK_COLUMNS} columns.")
         parts = by_blocks(lambda block, _: scatter_of(block), rows, None)
-        return self._finish(reduce(Scatter.merge, parts).components(self.n_components))
+        return self._finish(components_of(reduce(Scatter.merge, parts), self.n_components))
 
     def _finish(self, fitted: Components) -> Self:
         self._map = fitted

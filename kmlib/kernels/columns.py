@@ -5,23 +5,20 @@ values, cut into lines of several whole rows.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from kmlib.kernels.jit import kernel
-from kmlib.kernels.simd import fill, load_strip, multiply_add, prefetch, total
+from kmlib.kernels.jit import inner, kernel
+from kmlib.kernels.simd import load_strip, maximum, minimum, prefetch, store
 from kmlib.kernels.vectors import STRIP
 
 LINE = 256  # values in a line, unless one row is longer
-AHEAD = 512  # values between the one being read and the one asked for
 
 
 def column_sums(block: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each column's minimum and maximum, and the sum and sum of squares of `block - block[0]`."""
-    origin = _line(block[0], block)
-    totals = np.zeros((4, len(origin)))
-    totals[:2] = origin
-    _accumulate(_flat(block), origin, totals[0], totals[1], totals[2], totals[3])
+    totals = _accumulate(_flat(block), _line(block[0], block))
     low, high, sums, squares = totals.reshape(4, -1, block.shape[1])
     return low.min(axis=0), high.max(axis=0), sums.sum(axis=0), squares.sum(axis=0)
 
@@ -29,11 +26,6 @@ def column_sums(block: np.ndarray) -> tuple[np.ndarray, ...]:
 def rescale(block: np.ndarray, offset: np.ndarray, scale: np.ndarray, out: np.ndarray) -> bool:
     """Write `(block - offset) / scale`, worked out in float64, to `out`. True if all is finite."""
     return _rescale(_flat(block), _line(offset, block), _line(scale, block), out.reshape(-1))
-
-
-def project(block: np.ndarray, mean: np.ndarray, axes: np.ndarray, out: np.ndarray) -> bool:
-    """Write `(block - mean) @ axes.T` to `out`, for a few axes. True if all is finite."""
-    return _project(_flat(block), _flat(mean), _flat(axes), out)
 
 
 def centred_tiles(
@@ -63,23 +55,38 @@ def _flat(block: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _accumulate(
-    flat: np.ndarray,
-    origin: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    sums: np.ndarray,
-    squares: np.ndarray,
-) -> None:
-    for start in range(0, len(flat), len(origin)):
-        line = flat[start : start + len(origin)]
-        for j in range(len(line)):
-            value = np.float64(line[j])
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
-            step = value - origin[j]
-            sums[j] += step
-            squares[j] += step * step
+def _accumulate(flat: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    length = len(origin)
+    padded = -(-length // STRIP) * STRIP
+    totals = np.zeros((4, padded))
+    for j in range(length):
+        totals[0, j] = totals[1, j] = origin[j]
+    for start in range(0, len(flat), 4 * length):  # Four lines for each visit to the totals.
+        whole, ahead = start + 4 * length <= len(flat), 4 * length if length <= 1024 else 256
+        for j in range(0, length, STRIP):
+            middle = load_strip(origin, j, length - j)
+            low, high = load_strip(totals, j, STRIP), load_strip(totals, padded + j, STRIP)
+            sums = load_strip(totals, 2 * padded + j, STRIP)
+            squares = load_strip(totals, 3 * padded + j, STRIP)
+            for line in range(4):
+                at = start + line * length + j
+                prefetch(flat, at + ahead)
+                value = load_strip(flat, at, length - j) if whole else _last(flat, at, origin, j)
+                low, high, step = minimum(value, low), maximum(value, high), value - middle
+                sums, squares = sums + step, squares + step * step
+            store(totals, j, low)
+            store(totals, padded + j, high)
+            store(totals, 2 * padded + j, sums)
+            store(totals, 3 * padded + j, squares)
+    return totals[:, :length]
+
+
+@inner
+def _last(flat: np.ndarray, at: int, origin: np.ndarray, j: int) -> Any:
+    """A strip near the end. Past the end it holds the origin, which changes no total."""
+    count = max(0, min(len(origin) - j, len(flat) - at))
+    beyond = load_strip(origin, j, len(origin) - j) - load_strip(origin, j, count)
+    return load_strip(flat, at, count) + beyond
 
 
 @kernel
@@ -90,21 +97,4 @@ def _rescale(flat: np.ndarray, offset: np.ndarray, scale: np.ndarray, out: np.nd
         for j in range(len(line)):
             result[j] = (line[j] - offset[j]) / scale[j]
             finite &= abs(result[j]) < np.inf
-    return finite
-
-
-@kernel
-def _project(flat: np.ndarray, mean: np.ndarray, axes: np.ndarray, out: np.ndarray) -> bool:
-    d, count, finite = len(mean), out.shape[1], True
-    for i in range(len(out)):
-        for a in range(0, count, 2):  # Two axes share each load of the row.
-            b = min(a + 1, count - 1)
-            first = second = fill(load_strip(mean, 0, 0), 0.0)
-            for j in range(0, d, STRIP):
-                prefetch(flat, i * d + j + AHEAD)
-                step = load_strip(flat, i * d + j, d - j) - load_strip(mean, j, d - j)
-                first = multiply_add(step, load_strip(axes, a * d + j, d - j), first)
-                second = multiply_add(step, load_strip(axes, b * d + j, d - j), second)
-            out[i, a], out[i, b] = total(first), total(second)
-            finite &= abs(out[i, a]) + abs(out[i, b]) < np.inf
     return finite

@@ -13,10 +13,10 @@ from numba.extending import register_jitable
 from kmlib.kernels.jit import inner, kernel
 from kmlib.kernels.shuffles import load_rows, turn_strip
 from kmlib.kernels.simd import (
+    add_to,
     fill,
     lanes,
     load,
-    load_like,
     load_quarter,
     load_strip,
     multiply_add,
@@ -203,12 +203,12 @@ def _along_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -
                 x = load_rows(X, four, j, d - j, origin, scale, tile)
                 store(tile, 4 * (j - start), x)
                 own, (s0, s1) = multiply_add(x, x, own), _meet_two(x, packed, j, s0, s1)
-            _add_four(scores, k * width + r, own)
+            add_to(scores, k * width + r, quarter_totals(own))
             for c in range(0, k, 2):
                 for j in range(start, stop if c else 0, step):
                     s0, s1 = _meet_two(load(tile, 4 * (j - start)), packed, c * padded + j, s0, s1)
-                _add_four(scores, c * width + r, s0)
-                _add_four(scores, (c + 1) * width + r, s1)
+                add_to(scores, c * width + r, quarter_totals(s0))
+                add_to(scores, (c + 1) * width + r, quarter_totals(s1))
                 s0 = s1 = zero
 
 
@@ -216,12 +216,6 @@ def _along_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -
 def _meet_two(x: Any, packed: Array, at: int, s0: Any, s1: Any) -> Any:
     first, second = load_quarter(packed, at), load_quarter(packed, at + packed.shape[1])
     return multiply_add(x, first, s0), multiply_add(x, second, s1)
-
-
-@inner(forceinline=True)
-def _add_four(scores: Array, at: int, products: Any) -> None:
-    four = quarter_totals(products)
-    store(scores, at, four + load_like(scores, at, four))
 
 
 @inner

@@ -102,6 +102,20 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Add the lanes to as many cells, in the precision of the array."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = address_of(context, builder, array, args[0], args[1], vector.count)
+        cells = builder.load(address, align=4)
+        builder.store(
+            builder.fadd(cells, convert(builder, args[2], cells.type.element)), address, 4
+        )
+
+    return types.none(array, types.intp, vector), build
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for a cell that will soon be read."""
 
