@@ -12,17 +12,15 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmlib.eigen import RESIDUAL, Pairs, block_size, lanczos, leading, times
+from kmlib.eigen import RESIDUAL, Pairs, block_size, lanczos, leading, most_steps, times
 from kmlib.kernels.blas import serial_blas
-from kmlib.kernels.columns import centred_tiles
-from kmlib.kernels.projection import project
+from kmlib.kernels.projection import pad, project, project_tiles
 from kmlib.kernels.screen import frozen
 from kmlib.kernels.threads import map_chunks, share_out
-from kmlib.scaling import Summary, as_rows, block_rows, summary_of
+from kmlib.scaling import Summary, as_rows, summary_of
 from kmlib.scatter import Scatter, gram_of, scatter_of
 from kmlib.validation import as_count, as_matrix, require_finite
 
-FEW = 6  # Up to this many vectors, our kernels multiply a table faster than BLAS does.
 TILE = 2**16  # values centred at a time: they stay in the cache for the product
 TIE = 1e-6  # entries of an axis this close in size count as equally large
 
@@ -55,22 +53,15 @@ class Components:
         rows = frozen(as_rows(X, len(self.mean)))
         scores = np.empty((len(rows), len(self.axes)), rows.dtype)
 
-        mean, axes = frozen(self.mean), frozen(self.axes)
-
-        def few(start: int, stop: int) -> bool:
-            return project(rows[start:stop], mean, axes, scores[start:stop])
-
-        def many(start: int, stop: int) -> bool:
-            out, height = scores[start:stop], max(TILE // len(self.mean), 64)
-            with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-                for where, tile in centred_tiles(rows[start:stop], self.mean, height):
-                    np.matmul(tile, self.axes.T, out=out[where])
-            return bool(np.isfinite(out).all())
-
-        if len(self.axes) <= FEW:
-            finite = share_out(few, len(rows), rows.size / 2)
+        (count, d), mean = self.axes.shape, frozen(self.mean)
+        if count <= 4:
+            kernel, about = project, (mean, frozen(self.axes))
         else:
-            finite = map_chunks(many, len(rows), block_rows(rows))
+            origin, axes = mean.astype(rows.dtype), pad(frozen(self.axes), scores)
+            starts = np.resize(np.einsum("aj,j->a", self.axes, origin - mean), len(axes))
+            kernel, about = project_tiles, ((origin, axes, starts.astype(rows.dtype), 1.0),)
+        cycles = len(rows) * (5 + d / 3 + count * d / 16)
+        finite = share_out(lambda a, b: kernel(rows[a:b], *about, scores[a:b]), len(rows), cycles)
         if not all(finite):
             require_finite(rows)
             raise ValueError(f"the scores are beyond the range of {scores.dtype}")
@@ -110,16 +101,15 @@ def pca(X: ArrayLike, n_components: float | None = 2) -> np.ndarray:
 
 
 @serial_blas()
-def components_of(scatter: Scatter, n_components: float | None = None) -> Components:
+def components_of(
+    scatter: Scatter, n_components: float | None, residual: float = RESIDUAL
+) -> Components:
     """The principal components of the rows that have this scatter."""
     n, squares = scatter.count, scatter.matrix.diagonal()
     _check(n, len(squares), n_components)
     if not squares.max() < np.inf:
         raise ValueError("the data's range is too wide for float64 sums; change its units")
-    # With the widest columns first, small components keep their digits beside huge ones.
-    order = np.argsort(-squares, kind="stable")
-    values, vectors = _leading(scatter.matrix.take(order, 0).take(order, 1), n, n_components)
-    return _finish(n, scatter.mean, squares, values, vectors[:, order.argsort()])
+    return _finish(n, scatter.mean, squares, *_leading(scatter.matrix, n, n_components, residual))
 
 
 @serial_blas()
@@ -132,11 +122,14 @@ def wide_scores(rows: np.ndarray) -> np.ndarray:
 def _fit_few(rows: np.ndarray, summary: Summary, count: int) -> Components | None:
     """A few components of a table with no short side, if a quick way gives all their digits."""
     (n, d), single = rows.shape, rows.itemsize == 4
-    # As many passes over the table as cost what its scatter or Gram matrix does.
-    steps = min(n, d) // (12 + (14 if single else 7) * block_size(count))
-    if steps >= 14:
+    # Its scatter or Gram matrix costs as much as some passes over the table, and then makes each
+    # pass cheaper, the more so the less square the table is.
+    side, squareness = min(n, d), min(n, d) / max(n, d)
+    passes = side / (12 + (14 if single else 7) * block_size(count)) + 10 * squareness
+    steps = int(min(passes / (1.01 - squareness), most_steps(side, count)))
+    if steps >= 18:
         multiply = partial(times, rows, summary.mean, scored=True)
-        if pairs := lanczos(multiply, d, count, steps, 1e-8 if single else RESIDUAL):
+        if pairs := lanczos(multiply, d, count, steps, _residual(rows)):
             return _finish(n, summary.mean, summary.squares, *pairs)
     if single and rows.size > 500_000 and 1e-10 < summary.span.max() < 1e10:
         found = _fit_square(rows, summary, count, np.float32)
@@ -151,19 +144,26 @@ def _fit_square(
     """The components from the smaller of the two matrices, with products in this precision."""
     (n, d), mean = rows.shape, summary.mean
     if n >= d:
-        return components_of(scatter_of(rows, mean.astype(precision)), n_components)
-    values, vectors = _leading(gram_of(rows, mean, precision), n, n_components)
+        return components_of(
+            scatter_of(rows, mean.astype(precision)), n_components, _residual(rows)
+        )
+    values, vectors = _leading(gram_of(rows, mean, precision), n, n_components, _residual(rows))
     axes = np.empty((len(values), d))
 
     def combine(start: int, stop: int) -> None:
         axes[:, start:stop] = vectors @ (rows[:, start:stop] - mean[start:stop])
 
-    if len(axes) <= FEW:
+    if len(axes) <= 32:
         axes[:] = times(rows, mean, vectors, scored=False)
     else:
         map_chunks(combine, d, max(TILE // n, 256))
     _orthonormalise(axes, values)
     return _finish(n, mean, summary.squares, values, axes)
+
+
+def _residual(rows: np.ndarray) -> float:
+    """How far an iteration must go. Components of float32 need fewer digits."""
+    return 1e-8 if rows.itemsize == 4 else RESIDUAL
 
 
 def _orthonormalise(axes: np.ndarray, values: np.ndarray) -> None:
@@ -202,11 +202,11 @@ def _is_share(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) < 1
 
 
-def _leading(matrix: np.ndarray, n: int, n_components: float | None) -> Pairs:
+def _leading(matrix: np.ndarray, n: int, n_components: float | None, residual: float) -> Pairs:
     """The largest eigenvalues that were asked for, falling, and their eigenvectors as rows."""
     most = min(len(matrix), n)
     if n_components is None or not _is_share(n_components):
-        return leading(matrix, int(n_components or most))
+        return leading(matrix, int(n_components or most), residual)
     values, vectors = leading(matrix, most)
     count = np.count_nonzero(values.cumsum() < n_components * values.sum()) + 1
     return values[:count], vectors[:count]

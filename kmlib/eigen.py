@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 import scipy.linalg
 
-from kmlib.kernels.projection import combine
+from kmlib.kernels.projection import combine, extend_basis
 from kmlib.kernels.screen import frozen
-from kmlib.kernels.threads import map_chunks
+from kmlib.kernels.threads import map_parts
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -18,13 +19,15 @@ RESIDUAL = 1e-12  # Of each eigenvalue: about what rounding leaves in a direct m
 def leading(matrix: np.ndarray, count: int, residual: float = RESIDUAL) -> Pairs:
     """The first `count` eigenpairs of a symmetric matrix."""
     size = len(matrix)
-    steps = size // (3 * block_size(count))
-    if steps >= 24:
-        rows, zeros = frozen(matrix), np.zeros(size)
-        multiply = lambda block: times(rows, zeros, block, scored=False)  # noqa: E731
+    steps = most_steps(size, count)
+    if steps >= 32:
+        multiply = partial(times, frozen(matrix), np.zeros(size), scored=False)
         if found := lanczos(multiply, size, count, steps, residual):
             return found
-    return _direct(matrix, count)
+    # With the largest cells first, small eigenvalues keep their digits beside huge ones.
+    order = np.argsort(-matrix.diagonal(), kind="stable")
+    values, vectors = _direct(matrix.take(order, 0).take(order, 1), count)
+    return values, vectors.take(order.argsort(), 1)
 
 
 def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool) -> np.ndarray:
@@ -34,14 +37,19 @@ def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool
         vectors = block if scored else np.ascontiguousarray(block[:, start:stop])
         return combine(rows[start:stop], mean, vectors, scored)
 
-    parts = max(1, min(rows.size // 1_000_000, len(rows) // 128, 64))
-    return sum(map_chunks(part, len(rows), -(-len(rows) // max(parts - parts % 2, 1))))
+    parts = min(rows.size * len(block) // 1_000_000, len(rows) // 200, 64)
+    return reduce(np.add, map_parts(part, len(rows), parts))
 
 
 def block_size(count: int) -> int:
     """The vectors that `lanczos` multiplies at a time. With fewer than `count`, it could miss
     repeated eigenvalues."""
     return count + count % 2
+
+
+def most_steps(size: int, count: int) -> int:
+    """With more steps of `lanczos` than this, a direct method is quicker."""
+    return size // (2 * block_size(count))
 
 
 def lanczos(
@@ -52,48 +60,32 @@ def lanczos(
     The answer is sought in the span of V, V A, V A^2, ... Returns None as soon as it seems that
     `steps` products will not bring each pair's residual below this share of its eigenvalue.
     """
-    width, rng = block_size(count), np.random.default_rng(0)
-    steps = min(steps, size // width - 1)
-    basis, projected = np.empty((0, size)), np.zeros(((steps + 1) * width,) * 2)
-    block, check = rng.random((width, size)) - 0.5, 4
+    width = block_size(count)
+    steps, check = min(steps, size // width - 1), 5
+    basis, projected = np.empty(((steps + 1) * width, size)), np.zeros(((steps + 1) * width,) * 2)
+    block = np.random.default_rng(0).random((width, size)) - 0.5
     for step in range(steps + 1):
         known = step * width
-        if known + width > len(basis):
-            basis = np.concatenate([basis, np.empty((known + 12 * width, size))])
-        for j, vector in enumerate(block, known):
-            projected[j - width, : j + 1] = _extend(basis, j, vector, rng)
+        extend_basis(basis, known, block, projected)
         if step == check:
             values, weights = _direct(projected[:known, :known], count + 2)
-            errors = weights[:count, -width:] @ projected[known - width : known, known:][:, :width]
-            excess = np.linalg.norm(errors, axis=1) - residual * values[:count]
             if not values[count - 1] * residual > values[0] * 1e-16:
                 return None  # Rounding beside the first would swamp the last.
-            if excess.max() <= 0:
+            errors = (
+                weights[:count, -width:] @ projected[known - width : known, known : known + width]
+            )
+            excess = math.sqrt(((errors / values[:count, None]) ** 2).sum()) / residual
+            if excess <= 1:
                 return values[:count], weights[:count] @ basis[:known]
-            # A residual shrinks at least as fast as a Chebyshev polynomial grows over the gap.
+            # A residual shrinks as fast as a Chebyshev polynomial grows over the gap, and in
+            # practice about half as fast again.
             gap = values[count - 1] / max(values[-1], values[0] * 1e-16) - 1
-            digits = math.log1p((excess / (residual * values[:count])).max())
-            needed = digits / math.acosh(1 + 2 * gap + 1e-6)
+            needed = math.log(excess) / math.acosh(1 + 2 * gap + 1e-6) / 1.5
             if step + needed > steps:
                 return None
-            check = step + 1 + int(min(needed / 2, step / 3))
+            check = min(step + 1 + int(min(needed, step)), steps)
         block = multiply(basis[known : known + width])
     return None
-
-
-def _extend(basis: np.ndarray, j: int, vector: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Make row j of an orthonormal basis from a vector. Returns the vector's coordinates."""
-    known, coordinates, length = basis[:j], np.zeros(j + 1), 0.0
-    for _ in range(2):  # Once leaves rounding errors along the basis.
-        along = known.dot(vector)
-        vector = vector - along.dot(known)
-        coordinates[:j] += along
-        before, length = length, math.sqrt(vector.dot(vector))
-    if length > before / 2:
-        basis[j], coordinates[j] = vector / length, length
-    else:  # Only rounding was left, so any new direction will do.
-        _extend(basis, j, rng.random(len(vector)) - 0.5, rng)
-    return coordinates
 
 
 def _direct(matrix: np.ndarray, count: int) -> Pairs:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmlib.kernels.columns import column_sums, rescale
-from kmlib.kernels.threads import map_chunks, share_out
+from kmlib.kernels.threads import map_parts, share_out
 from kmlib.validation import LARGEST, SMALLEST, as_matrix, require_finite
 
 BLOCK = 2**20  # values that one thread takes at a time
@@ -118,7 +118,8 @@ def summary_of(X: ArrayLike, weights: np.ndarray | None = None) -> Summary:
     rows = as_matrix(X, finite=False)
     if weights is not None:
         return _weighted_summary(rows, weights)
-    parts = map_chunks(lambda start, stop: summarise(rows[start:stop]), len(rows), block_rows(rows))
+    count = min(2 * rows.size // BLOCK, max(len(rows) // 200, 2))
+    parts = map_parts(lambda start, stop: summarise(rows[start:stop]), len(rows), count)
     summary = reduce(Summary.merge, parts)
     if not np.isfinite(summary.mean).all():
         require_finite(rows)
@@ -139,8 +140,7 @@ def _weighted_summary(rows: np.ndarray, weights: np.ndarray) -> Summary:
 
 def block_rows(rows: np.ndarray) -> int:
     """Rows in a block. It depends on the shape alone, so the thread count cannot change a sum."""
-    parts = min(rows.size // BLOCK, len(rows) // 128)
-    return -(-len(rows) // max(parts - parts % 2, 1))
+    return max(BLOCK // rows.shape[1], 64)
 
 
 def as_rows(X: ArrayLike, columns: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from kmlib.kernels.products import add_column_products, add_row_products, as_square, blank_products
 from kmlib.kernels.screen import find_origin, frozen
-from kmlib.kernels.threads import map_chunks
+from kmlib.kernels.threads import map_parts
 from kmlib.scaling import summary_of
 from kmlib.validation import as_matrix
 
@@ -47,9 +47,10 @@ def scatter_of(X: ArrayLike, origin: np.ndarray | None = None) -> Scatter:
         return products
 
     with np.errstate(over="ignore", invalid="ignore"):
-        square = as_square(reduce(np.add, map_chunks(part, n, _share(n, d))), d + 1)
+        square = as_square(reduce(np.add, map_parts(part, n, _parts(n, d))), d + 1)
         sums = square[d, :d]
-        matrix = square[:d, :d] - np.outer(sums, sums / n)
+        matrix = np.outer(sums, sums / -n)
+        matrix += square[:d, :d]
     if not 1e-200 < matrix.diagonal().max() < 1e200:
         summary_of(rows).require_squares()
     return Scatter(n, about + sums / n, matrix)
@@ -65,14 +66,13 @@ def gram_of(rows: np.ndarray, mean: np.ndarray, precision: type = np.float64) ->
             add_row_products(rows, (first, min(first + _spell(n), stop)), mean, like, products)
         return products
 
-    return as_square(reduce(np.add, map_chunks(part, d, _share(d, n))), n)
+    return as_square(reduce(np.add, map_parts(part, d, _parts(d, n))), n)
 
 
-def _share(length: int, side: int) -> int:
-    """A thread's part of the long side. Parts are equal, and few, as each returns a triangle."""
-    work = length * side * (side + 50) // 20_000_000
-    parts = min(work, max(length // side, 2), 64 if side < 200 else 8 if side < 1000 else 2)
-    return -(-length // max(parts - parts % 2, 1))
+def _parts(length: int, side: int) -> int:
+    """The parts to cut the long side into. They are few, as each returns a triangle."""
+    work = length * side * (side + 50) // 12_000_000
+    return min(work, max(length // side, 2), 64 if side < 200 else 8 if side < 1000 else 2)
 
 
 def _spell(side: int) -> int:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import FLOOR, Array, aligned, exact_distance, scale_for
+from kmlib.kernels.screen import FLOOR, Array, exact_distance, scale_for, zeros
 from kmlib.kernels.simd import (
     fill,
     if_less,
@@ -62,8 +62,7 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
     (k, d), scale = new.shape, scale_for(new, origin)
     padded, quads = -(-d // 64) * 64, -(-k // 4)
     norms, moves = np.full(16 * quads, np.inf, np.float32), np.empty(k)
-    flat, woven = aligned(k * padded, norms), aligned(4 * quads * padded, norms)
-    flat[:], woven[:] = 0, 0
+    flat, woven = zeros(k * padded, norms), zeros(4 * quads * padded, norms)
     sinks, quarter = np.zeros(groups, np.float32), lanes(woven) // 4
     error = 2.1 * 2.0**-24 * (padded / quarter + 20)  # A score's, as a share of |x|^2 + |c|^2.
     for c in range(k):
@@ -199,8 +198,7 @@ def assign_in_groups(
     (_, scale, flat, _, norms, _, sinks, span, _), ceilings, _, _ = bounds
     labels, padded = books[0], len(flat) // len(centers)
     quads, size = len(norms) // 16, max(4, min(256, BATCH // padded))
-    batch, scores = aligned(size * padded, flat), aligned(4 * size + 16, flat)
-    batch[:] = 0
+    batch, scores = zeros(size * padded, flat), zeros(4 * size + 16, flat)
     rows, best, lines = np.empty(size, np.intp), np.empty(size, np.int32), np.empty((size, 3))
     lists, lengths = np.zeros((len(sinks), size + 12), np.int32), np.empty(len(sinks), np.intp)
     room = batch, rows, best, lines, lists, lengths, scores

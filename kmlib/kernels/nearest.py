@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kmlib.kernels.jit import inner, kernel, unsigned
+from kmlib.kernels.jit import inner, kernel
 from kmlib.kernels.screen import (
     CACHED,
     FLOOR,
@@ -14,6 +14,7 @@ from kmlib.kernels.screen import (
     relative_error,
     screen,
     workspace,
+    write_scores,
 )
 from kmlib.kernels.simd import (
     fill,
@@ -143,8 +144,5 @@ def measure_rows(X: Array, start: int, stop: int, centers: Array, frame: Any, ou
                 if not exact < np.inf:
                     return False
                 scores[c * width + r] = np.sqrt(exact)
-        for r in range(count):
-            line, column = out[first + r], scores[r:]
-            for c in range(k):
-                line[c] = column[unsigned(c * width)]
+        write_scores(scores, out[first : first + count])
     return True

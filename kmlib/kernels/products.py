@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kmlib.kernels.jit import inner, kernel
-from kmlib.kernels.screen import Array, aligned
+from kmlib.kernels.screen import Array, zeros
 from kmlib.kernels.shuffles import load_four, turn_strip
 from kmlib.kernels.simd import (
     add_to,
@@ -35,10 +35,7 @@ def blank_products(count: int) -> Array:
 
 @kernel
 def _buffer(count: int, like: Array) -> Array:
-    cells = aligned((count + STRIP) * (_PIECE + 1) * per_line(like), like)
-    for cell in range(len(cells)):
-        cells[cell] = 0
-    return cells
+    return zeros((count + STRIP) * (_PIECE + 1) * per_line(like), like)
 
 
 @inner

@@ -1,6 +1,6 @@
-"""Products of a centred table C with a few vectors, in one pass and in float64.
+"""Products of a centred table C with a few vectors, in one pass.
 
-Four rows meet two vectors at a time, so that each load feeds several sums.
+Four rows meet two vectors at a time, in float64, so that each load feeds several sums.
 """
 
 from typing import Any
@@ -8,36 +8,38 @@ from typing import Any
 import numpy as np
 
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import Array, aligned
+from kmlib.kernels.screen import (
+    CACHED,
+    Array,
+    blank_vectors,
+    next_rows,
+    screen,
+    workspace,
+    write_scores,
+)
 from kmlib.kernels.shuffles import load_rows
 from kmlib.kernels.simd import (
     fill,
     lanes,
+    load,
     load_quarter,
     load_strip,
     multiply_add,
     prefetch,
     quarter_totals,
     store,
+    total,
 )
 from kmlib.kernels.vectors import STRIP
 
 
 @kernel
-def _padded(count: int, d: int) -> Array:
-    """Zeros for an even number of vectors, each of whole strips."""
-    shape = count + count % 2, -(-d // STRIP) * STRIP
-    cells = aligned(shape[0] * shape[1], np.empty(0))
-    for cell in range(len(cells)):
-        cells[cell] = 0
-    return cells.reshape(shape)
-
-
-@kernel
-def _pad(vectors: Array, mean: Array) -> Array:
-    padded = _padded(len(vectors), len(mean))
-    for a in range(len(vectors)):
-        for j in range(len(mean)):
+def pad(vectors: Array, like: Array) -> Array:
+    """The vectors as kernels want them, in the precision of `like`."""
+    count, d = vectors.shape
+    padded = blank_vectors(count, d, like)
+    for a in range(count):
+        for j in range(d):
             padded[a, j] = vectors[a, j]
     return padded
 
@@ -91,7 +93,8 @@ def _spread(X: Array, first: int, mean: Array, scores: Array, out: Array, a: int
 @kernel
 def project(X: Array, mean: Array, axes: Array, out: Array) -> bool:
     """Write `C @ axes.T` to `out`. True if all is finite."""
-    padded, scores, finite = _pad(axes, mean), np.empty(8), True
+    scores, finite = np.empty(8), True
+    padded = pad(axes, scores)
     for first in range(0, len(X), 4):
         for a in range(0, len(axes), 2):
             _score(X, first, mean, padded, a, scores)
@@ -104,10 +107,26 @@ def project(X: Array, mean: Array, axes: Array, out: Array) -> bool:
 
 
 @kernel
+def project_tiles(X: Array, frame: Any, out: Array) -> bool:
+    """`project` for many axes, in the precision of X. The screen takes them for its centres."""
+    tile, scores, _ = workspace(frame[1])
+    rows, nothing = np.empty(lanes(tile), np.intp), fill(tile, 0)
+    for first in range(0, len(X), len(rows)):
+        count = min(len(rows), len(X) - first)
+        next_rows(X, first, count, rows, X.size > CACHED)
+        screen(X, rows, frame, tile, scores)
+        for a in range(out.shape[1]):
+            nothing = nothing + load(scores, a * len(rows)) * 0.0  # NaN, unless they are finite.
+        write_scores(scores, out[first : first + count])
+    return total(nothing) == 0
+
+
+@kernel
 def combine(X: Array, mean: Array, vectors: Array, scored: bool) -> Array:
     """`vectors @ C`; or, if they are to be `scored` first, `vectors @ C.T @ C`."""
-    out, scores = _padded(len(vectors), len(mean)), np.zeros(8)
-    axes = _pad(vectors, mean) if scored else out
+    scores = np.zeros(8)
+    out = blank_vectors(len(vectors), len(mean), scores)
+    axes = pad(vectors, scores) if scored else out
     for first in range(0, len(X), 4):
         for a in range(0, len(vectors), 2):
             if scored:
@@ -117,4 +136,41 @@ def combine(X: Array, mean: Array, vectors: Array, scored: bool) -> Array:
                 for row, i in enumerate(_four_from(first, len(X))):
                     scores[row], scores[4 + row] = vectors[a, i], vectors[b, i]
             _spread(X, first, mean, scores, out, a)
-    return out[: len(vectors), : len(mean)]
+    return out[: len(vectors), : len(mean)].copy()
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def extend_basis(basis: Array, known: int, block: Array, coordinates: Array) -> None:
+    """Add a block of vectors to the `known` rows of an orthonormal basis (Gram-Schmidt).
+
+    If the block is the image of the last rows known, their lines of `coordinates` get its own.
+    """
+    for new in range(known, known + len(block)):
+        vector, line, kept = basis[new], coordinates[max(new - len(block), 0)], known > 0
+        for j in range(len(vector)):
+            vector[j] = block[new - known, j]
+        for attempt in range(1, 100):
+            before = _dot(vector, vector)
+            for old in range(new - 1, -1, -1):
+                along = _dot(vector, basis[old])
+                for j in range(len(vector)):
+                    vector[j] -= along * basis[old, j]
+                line[old] += along * kept
+            squares = _dot(vector, vector)
+            if squares > before / 2:  # Little was taken away, so little rounding is left.
+                break
+            if attempt % 3 == 0:  # The vector lay in the basis: any new direction will do.
+                for j in range(len(vector)):
+                    vector[j], kept = np.sin((new + attempt) * (j + 1.0) ** 2), False
+        length = np.sqrt(squares)
+        line[new] += length * kept
+        for j in range(len(vector)):
+            vector[j] *= 1 / length
+
+
+@inner(fastmath={"reassoc", "contract"})
+def _dot(a: Array, b: Array) -> float:
+    result = 0.0
+    for j in range(len(a)):
+        result += a[j] * b[j]
+    return result

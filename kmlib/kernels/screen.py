@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from kmlib.kernels.jit import inner, kernel
+from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.shuffles import load_rows, turn_strip
 from kmlib.kernels.simd import (
     add_to,
@@ -107,8 +107,7 @@ def pack_centers(centers: Array, origin: Array, like: Array, scale: float = 0.0)
     """The frame: the origin; -2c and (a little under) |c|^2, scaled, in the precision of `like`
     and padded to an even number of centres; and the scale."""
     (k, d), scale = centers.shape, scale or scale_for(centers, origin)
-    shape = k + k % 2, -(-d // 16) * 16
-    packed = aligned(shape[0] * shape[1], like).reshape(shape)
+    packed = blank_vectors(k, d, like)
     norms = np.empty(len(packed), like.dtype)
     for c in range(len(packed)):
         squares, center = 0.0, centers[min(c, k - 1)]
@@ -116,8 +115,6 @@ def pack_centers(centers: Array, origin: Array, like: Array, scale: float = 0.0)
             cell = (center[j] - origin[j]) * scale
             packed[c, j] = -2 * cell
             squares += cell * cell
-        for j in range(d, packed.shape[1]):
-            packed[c, j] = 0
         norms[c] = squares * (1 - relative_error(packed, d))
     return origin, packed, norms, scale
 
@@ -133,6 +130,22 @@ def align(room: Array) -> Array:
 def aligned(size: int, like: Array) -> Array:
     """An array of the type of `like` that starts on a cache line."""
     return align(np.empty(size + 16, like.dtype))
+
+
+@kernel
+def zeros(size: int, like: Array) -> Array:
+    """`aligned`, and cleared."""
+    cells = aligned(size, like)
+    for cell in range(size):
+        cells[cell] = 0
+    return cells
+
+
+@kernel
+def blank_vectors(count: int, d: int, like: Array) -> Array:
+    """Zeros for vectors, padded to an even number of them, and to whole cache lines."""
+    shape = count + count % 2, -(-d // 16) * 16
+    return zeros(shape[0] * shape[1], like).reshape(shape)
 
 
 @kernel
@@ -257,3 +270,12 @@ def _across_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) 
             _add_score(scores, c, s0, norms, start)
             _add_score(scores, c + 1, s1, norms, start)
     store(scores, len(packed) * width, own)
+
+
+@inner
+def write_scores(scores: Array, out: Array) -> None:
+    """Copy the scores to one line of `out` a row."""
+    for r in range(len(out)):
+        line, column = out[r], scores[r:]
+        for c in range(len(line)):
+            line[c] = column[unsigned(c * lanes(scores))]

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import Array, aligned, exact_distance
+from kmlib.kernels.screen import Array, exact_distance, zeros
 from kmlib.kernels.simd import load_strip, per_line, prefetch, store, total
 from kmlib.kernels.vectors import STRIP
 
@@ -32,10 +32,7 @@ class Books(NamedTuple):
 @kernel
 def blank_sums(chunks: int, anchors: Array) -> Array:
     shape = chunks, len(anchors), -(-anchors.shape[1] // STRIP) * STRIP + STRIP
-    sums = aligned(shape[0] * shape[1] * shape[2], anchors)
-    for cell in range(len(sums)):
-        sums[cell] = 0
-    return sums.reshape(shape)
+    return zeros(shape[0] * shape[1] * shape[2], anchors).reshape(shape)
 
 
 def open_books(X: Array, weights: Array, origin: Array, anchors: Array) -> Books:

@@ -76,6 +76,13 @@ def map_chunks(function: Callable[[int, int], Result], n: int, size: int) -> lis
     return map_tasks(lambda start: function(start, min(start + size, n)), range(0, n, size))
 
 
+def map_parts(function: Callable[[int, int], Result], n: int, most: int) -> list[Result]:
+    """`map_chunks` with equal runs: one, or an even number of up to `most`."""
+    if most < 2:
+        return [function(0, n)]
+    return map_chunks(function, n, -(-n // (most - most % 2)))
+
+
 def share_out(function: Callable[[int, int], Result], n: int, cycles: float) -> list[Result]:
     """`map_chunks` for work whose result does not depend on how `range(n)` is cut.
 
