@@ -53,11 +53,11 @@ class Components:
         rows = frozen(as_rows(X, len(self.mean)))
         scores = np.empty((len(rows), len(self.axes)), rows.dtype)
 
-        (count, d), mean = self.axes.shape, frozen(self.mean)
+        (count, d), mean = self.axes.shape, self.mean
         if count <= 4:
-            kernel, about = project, (mean, frozen(self.axes))
+            kernel, about = project, (mean, self.axes)
         else:
-            origin, axes = mean.astype(rows.dtype), pad(frozen(self.axes), scores)
+            origin, axes = mean.astype(rows.dtype), pad(self.axes, scores)
             starts = np.resize(np.einsum("aj,j->a", self.axes, origin - mean), len(axes))
             kernel, about = project_tiles, ((origin, axes, starts.astype(rows.dtype), 1.0),)
         cycles = len(rows) * (5 + d / 3 + count * d / 16)

@@ -35,7 +35,7 @@ def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool
 
     def part(start: int, stop: int) -> np.ndarray:
         vectors = block if scored else np.ascontiguousarray(block[:, start:stop])
-        return combine(rows[start:stop], mean, vectors, scored)
+        return np.ascontiguousarray(combine(rows[start:stop], mean, vectors, scored))
 
     parts = min(rows.size * len(block) // 1_000_000, len(rows) // 200, 64)
     return reduce(np.add, map_parts(part, len(rows), parts))

@@ -20,7 +20,7 @@ def distances(X: Any, centers: Any) -> np.ndarray:
     """The Euclidean distance from each row to each centre, in the precision of X."""
     X = frozen(as_matrix(X, finite=False))
     centers = as_centers(centers, X)
-    frame = pack_centers(centers, find_origin(X), np.empty(0, X.dtype))
+    frame = pack_centers(centers, find_origin(X), np.empty(0, X.dtype), 0.0)
     out = np.empty((len(X), len(centers)), X.dtype)
     cycles = len(X) * scan_cycles(*centers.shape) + 4 * out.size
     if not all(share_out(lambda a, b: measure_rows(X, a, b, centers, frame, out), len(X), cycles)):
@@ -33,7 +33,7 @@ def find_nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`nearest` for a checked matrix and float64 centres. Without `measure`, the labels only."""
     X = frozen(X)
-    frame = pack_centers(centers, find_origin(X), SINGLE)
+    frame = pack_centers(centers, find_origin(X), SINGLE, 0.0)
     labels, squares = np.empty(len(X), np.int32), np.empty(len(X) if measure else 0)
 
     def label(start: int, stop: int) -> bool:

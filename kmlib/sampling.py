@@ -68,7 +68,7 @@ class Costs:
         """Make a centre of whichever of these rows lowers the total most, and return it."""
         X, weights, blocks = self._X, self._weights, len(self._subtotals)
         trials = X.take(rows, axis=0).astype(np.float64, copy=False)
-        frame = pack_centers((trials - self._shift) * self._unit, self._origin, SINGLE)
+        frame = pack_centers((trials - self._shift) * self._unit, self._origin, SINGLE, 0.0)
         view, savings = (self._sketch, self._unit, frame), np.zeros((blocks, len(rows)))
         trying = self._costs, self._marks, savings
         cycles = len(X) * scan_cycles(*trials.shape) / 2

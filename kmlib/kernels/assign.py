@@ -6,11 +6,12 @@ import numpy as np
 from numba import types
 from numba.experimental import structref
 
+from kmlib.kernels.arrays import empty, recast, zeros
 from kmlib.kernels.chunk import Chunk, room_size, update_chunk
 from kmlib.kernels.crew import CLAIMS, FINISHED, PASS, add, await_count, claim, read
 from kmlib.kernels.jit import inner, kernel
 from kmlib.kernels.plan import Plan, first_plan, next_plan
-from kmlib.kernels.screen import Array, align, scan_cycles
+from kmlib.kernels.screen import Array, scan_cycles
 from kmlib.kernels.sketch import worth_drawing
 from kmlib.kernels.sums import Books, chunk_rows
 from kmlib.kernels.threads import Crew
@@ -77,16 +78,16 @@ def _new_job(
     centers: Array,
 ) -> Any:
     table, board = (
-        (X, weights, anchors, sums, labels, align(cells)),
-        np.zeros(CLAIMS + len(sums), np.int64),
+        (X, weights, anchors, sums, labels, cells),
+        zeros(CLAIMS + len(sums), np.int64),
     )
-    return Job(table, np.empty(0, np.int32), board, first_plan(X, origin, centers))
+    return Job(table, empty(0, np.int32), board, first_plan(X, origin, centers))
 
 
 @kernel
 def _give_room(job: Any, words: Array) -> None:
     """Make a sketch possible."""
-    job.words = align(words)
+    job.words = words
 
 
 @kernel
@@ -108,7 +109,7 @@ def _take_part(job: Any, centers: Array, opening: bool, seat: int, seats: int) -
         place = claim(board, number, seat, seats)
         if place >= 0:  # Until this chunk is done, the plan cannot change.
             plan = job.plan
-            cells = np.empty(room_size(plan) + 16, np.float32)
+            cells = empty(room_size(plan), np.float32)
             _work(table, job.words, plan, cells, board, place, (number, seat, seats))
         if seat == 0 or not await_count(board, PASS, number + 1):
             break
@@ -122,10 +123,11 @@ def _work(
 ) -> None:
     """Update this chunk, and then as many more as can be claimed."""
     (X, weights, anchors, sums, labels, cells), (number, seat, seats), work = table, who, 0
-    size, room = -(-len(X) // (64 * len(sums))) * 64, room[-np.intp(room.ctypes.data) % 64 // 4 :]
+    size = -(-len(X) // (64 * len(sums))) * 64
+    cells, words, pairs = recast(cells, cells), recast(words, words), (X.shape[1] + 1) // 2
     while place >= 0 and not read(board, BROKEN):
         rows, own = chunk_rows(len(X), len(sums), place), cells[3 * place * size :]
-        kept = own, own[size:], own[2 * size :], words[place * (len(words) // len(sums)) :]
+        kept = own, own[size:], own[2 * size :], words[place * size * pairs :]
         chunk = Chunk(X[rows], weights[rows], anchors, sums[place], labels[rows], *kept)
         opened, screened, ties = update_chunk(chunk, plan, room)
         add(board, OPENED, opened)

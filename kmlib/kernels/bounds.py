@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import FLOOR, Array, exact_distance
 from kmlib.kernels.shuffles import look_up
@@ -22,7 +23,7 @@ _UP, _DOWN = 1 + 2.0**-21, 1 - 2.0**-21
 def measure_moves(old: Array, new: Array, scale: float, spacing: bool) -> Array:
     """The three lines about the centres. The way to the next is 0, unless `spacing` is wanted."""
     k = len(new)
-    moves = np.zeros((3, -(-k // 32) * 32), np.float32)
+    moves = zeros((3, -(-k // 32) * 32), np.float32)
     largest = second = np.float32(0)
     for c in range(k):
         moves[OWN, c] = np.sqrt(exact_distance(old, c, new, c)) * scale * _UP + FLOOR
@@ -30,8 +31,9 @@ def measure_moves(old: Array, new: Array, scale: float, spacing: bool) -> Array:
     for c in range(k):
         moves[OTHER, c] = second if moves[OWN, c] == largest else largest
     if spacing:
-        squares = np.full(k, np.inf)
+        squares = empty(k, np.float64)
         for c in range(k):
+            squares[c] = np.inf
             for other in range(unsigned(c)):
                 square = exact_distance(new, c, new, other)
                 squares[c], squares[other] = min(squares[c], square), min(squares[other], square)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmlib.kernels.arrays import recast
 from kmlib.kernels.bounds import loosen
 from kmlib.kernels.jit import inner, unsigned
 from kmlib.kernels.nearest import first_bits, nearest_in_tile
@@ -68,9 +69,9 @@ def room_size(plan: Plan) -> int:
 
 @inner
 def _lay_out(cells: Array, plan: Plan) -> Room:
-    whole, rest = cells[: 5 * _BLOCK].view(np.intp), cells[5 * _BLOCK :]
+    whole, rest = recast(cells, np.intp), cells[5 * _BLOCK :]
     small, scores = whole[6 * _BLOCK // 4 :], (len(plan.centers) + 2) * lanes(cells)
-    exact = small[1024:].view(np.float64)[: 2 * lanes(cells)]
+    exact = recast(small[1024:], np.float64)
     return Room(whole, small[: lanes(cells)], small[256:], small[512:], rest[scores:], rest, exact)
 
 
@@ -119,7 +120,7 @@ def _sweep(chunk: Chunk, start: int, crowded: Array, plan: Plan, opens: Array) -
 @inner
 def _pick(chunk: Chunk, queue: Array, plan: Plan, room: Room) -> int:
     """Check the queued rows against the sketch. Returns how many stay in the queue."""
-    places, words, cells = room.rows, room.tile.view(np.int32), room.scores
+    places, words, cells = room.rows, recast(room.tile, np.int32), room.scores
     width, pairs, kept = lanes(words), (chunk.X.shape[1] + 1) // 2, 0
     labels = words[pairs * width :]
     for first in range(0, len(queue), width):
@@ -143,7 +144,7 @@ def _pick(chunk: Chunk, queue: Array, plan: Plan, room: Room) -> int:
     return kept
 
 
-@inner(forceinline=True)
+@inner(inline="always")
 def _queue_open(chunk: Chunk, start: int, stop: int, plan: Plan, queue: Array, room: Room) -> Any:
     """Queue the rows of a block that must be screened. Returns their number, and that of the rows
     that the bounds alone left open."""
@@ -157,11 +158,11 @@ def _queue_open(chunk: Chunk, start: int, stop: int, plan: Plan, queue: Array, r
     return _pick(chunk, queue[:waiting], plan, room) if plan.usage.picking else waiting, opened
 
 
-@inner(forceinline=True)
+@inner(inline="always")
 def _label(chunk: Chunk, waiting: int, plan: Plan, room: Room) -> int:
     """Find the nearest centres of the queued rows. Returns the ties (-1: not finite)."""
     X, queue, tile, ties, moving = chunk.X, room.queue, room.tile, 0, 0
-    width, d, targets = lanes(tile), X.shape[1], room.opens.view(np.int32)
+    width, d, targets = lanes(tile), X.shape[1], recast(room.opens, np.int32)
     books = chunk.labels, chunk.anchors, chunk.sums, plan.fresh
     for first in range(0, waiting, width):
         count, space = min(width, waiting - first), (tile, room.scores, room.exact)
@@ -181,7 +182,7 @@ def _label(chunk: Chunk, waiting: int, plan: Plan, room: Room) -> int:
     return ties
 
 
-@inner(forceinline=True)
+@inner(inline="always")
 def update_chunk(chunk: Chunk, plan: Plan, cells: Array) -> tuple[int, int, int]:
     """Bring labels, bounds and sums up to date, with `cells` for room.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import zeros
 from kmlib.kernels.jit import inner, kernel
 from kmlib.kernels.simd import load_strip, maximum, minimum, prefetch, store
 from kmlib.kernels.vectors import STRIP
@@ -58,7 +59,7 @@ def _flat(block: np.ndarray) -> np.ndarray:
 def _accumulate(flat: np.ndarray, origin: np.ndarray) -> np.ndarray:
     length = len(origin)
     padded = -(-length // STRIP) * STRIP
-    totals = np.zeros((4, padded))
+    totals = zeros((4, padded), np.float64)
     for j in range(length):
         totals[0, j] = totals[1, j] = origin[j]
     for start in range(0, len(flat), 4 * length):  # Four lines for each visit to the totals.

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import kernel, unsigned
 from kmlib.kernels.screen import CACHED, Array, exact_distance, next_rows, screen, workspace
 from kmlib.kernels.simd import (
@@ -25,7 +26,7 @@ BLOCK = 512  # Rows that share one subtotal.
 def search(cumulative: Array, uniforms: Array) -> Array:
     """The rows that numbers in [0, 1) fall on, given the running total of the rows' masses."""
     targets = uniforms * (cumulative[-1] * (1 - 2.0**-52))
-    rows, span = np.zeros(len(uniforms), np.intp), len(cumulative)
+    rows, span = zeros(len(uniforms), np.intp), len(cumulative)
     while span > 1:  # All the binary searches advance together, so their reads overlap.
         half = span // 2
         for i in range(len(rows)):
@@ -37,7 +38,7 @@ def search(cumulative: Array, uniforms: Array) -> Array:
 @kernel
 def draw_by_cost(costs: Array, weights: Array, subtotals: Array, uniforms: Array) -> Array:
     """Rows drawn in proportion to weight times cost, found through the blocks' subtotals."""
-    rows, whole = np.empty(len(uniforms), np.intp), 0.0
+    rows, whole = empty(len(uniforms), np.intp), 0.0
     for subtotal in subtotals:
         whole += subtotal
     for draw in range(len(uniforms)):
@@ -67,8 +68,8 @@ def try_centers(
     tile, scores, _ = workspace(frame[1])
     width, scale = lanes(tile), (unit * frame[3]) ** 2 * (1 + 1e-6)
     rows, pairs, d = (
-        np.empty(width, np.intp),
-        np.empty((BLOCK * len(trials), 2), np.intp),
+        empty(width, np.intp),
+        empty((BLOCK * len(trials), 2), np.intp),
         X.shape[1],
     )
     for block in range(first, last):
@@ -103,7 +104,7 @@ def take_center(
 ) -> None:
     """Lower the costs of the rows marked for trial centre c, and renew their blocks' subtotals."""
     costs, marks, subtotals = state
-    rows = np.empty(BLOCK, np.intp)
+    rows = empty(BLOCK, np.intp)
     for block in range(first, last):
         start = block * BLOCK
         current, marked, count = costs[start : start + BLOCK], marks[start:], 0

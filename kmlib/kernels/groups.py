@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import FLOOR, Array, exact_distance, scale_for, zeros
+from kmlib.kernels.screen import FLOOR, Array, exact_distance, scale_for
 from kmlib.kernels.simd import (
     fill,
     if_less,
@@ -61,9 +62,9 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
     """The scaled centres, by rows and by quads; their norms; their moves, and each group's most."""
     (k, d), scale = new.shape, scale_for(new, origin)
     padded, quads = -(-d // 64) * 64, -(-k // 4)
-    norms, moves = np.full(16 * quads, np.inf, np.float32), np.empty(k)
+    norms, moves = np.full(16 * quads, np.inf, np.float32), empty(k, np.float64)
     flat, woven = zeros(k * padded, norms), zeros(4 * quads * padded, norms)
-    sinks, quarter = np.zeros(groups, np.float32), lanes(woven) // 4
+    sinks, quarter = zeros(groups, np.float32), lanes(woven) // 4
     error = 2.1 * 2.0**-24 * (padded / quarter + 20)  # A score's, as a share of |x|^2 + |c|^2.
     for c in range(k):
         center = flat[c * padded : (c + 1) * padded]
@@ -199,8 +200,8 @@ def assign_in_groups(
     labels, padded = books[0], len(flat) // len(centers)
     quads, size = len(norms) // 16, max(4, min(256, BATCH // padded))
     batch, scores = zeros(size * padded, flat), zeros(4 * size + 16, flat)
-    rows, best, lines = np.empty(size, np.intp), np.empty(size, np.int32), np.empty((size, 3))
-    lists, lengths = np.zeros((len(sinks), size + 12), np.int32), np.empty(len(sinks), np.intp)
+    rows, best, lines = empty(size, np.intp), empty(size, np.int32), empty((size, 3), np.float64)
+    lists, lengths = zeros((len(sinks), size + 12), np.int32), empty(len(sinks), np.intp)
     room = batch, rows, best, lines, lists, lengths, scores
     start = taken = ties = 0
     while start < len(X):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import kernel, unsigned
 
 Array = np.ndarray
@@ -17,7 +18,7 @@ def add_interval(W: Array, S: Array, gains: Array, starts: Array) -> tuple[Array
     between the answers for its neighbours at twice the stride: O(n log n) in all.
     """
     n = len(W) - 1
-    new_gains, new_starts = np.empty(n + 1), np.zeros(n + 1, np.intp)
+    new_gains, new_starts = empty(n + 1, np.float64), zeros(n + 1, np.intp)
     new_gains[0], stride = -np.inf, 1
     while stride * 2 <= n:
         stride *= 2

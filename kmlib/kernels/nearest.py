@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty
 from kmlib.kernels.jit import inner, kernel
 from kmlib.kernels.screen import (
     CACHED,
@@ -106,7 +107,7 @@ def label_rows(
     """Fill `labels`, and `squares` unless it is empty. False if a distance is not finite."""
     room = workspace(frame[1])
     tile = room[0]
-    rows = np.empty(lanes(tile), np.intp)
+    rows = empty(lanes(tile), np.intp)
     for first in range(start, stop, len(rows)):
         count = min(len(rows), stop - first)
         next_rows(X, first, count, rows, X.size > CACHED)
@@ -125,7 +126,7 @@ def measure_rows(X: Array, start: int, stop: int, centers: Array, frame: Any, ou
     """Fill `out` with the distances to all centres. False if one is not finite."""
     tile, scores, _ = workspace(frame[1])
     width, k, unit = lanes(tile), len(centers), 1 / frame[3]
-    rows = np.empty(width, np.intp)
+    rows = empty(width, np.intp)
     # The dot-product form loses the digits of a distance that is small beside |x|.
     trusted = 0.1 if tile.itemsize == 4 else 1e-3
     error = relative_error(tile, X.shape[1])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty
 from kmlib.kernels.bounds import OWN, measure_moves
 from kmlib.kernels.jit import kernel
 from kmlib.kernels.screen import CACHED, Array, pack_centers, scale_for, scan_cycles
@@ -40,12 +41,12 @@ class Plan(NamedTuple):
 
 @kernel
 def first_plan(X: Array, origin: Array, centers: Array) -> Plan:
-    none, directions = np.empty((0, 0), np.float32), np.empty((0, 0), np.int32)
+    none, directions = empty((0, 0), np.float32), empty((0, 0), np.int32)
     (n, d), yes, no = X.shape, np.bool_(True), np.bool_(False)
     debt = 3 * n * (20 + 1.5 * d)  # Three drawings.
     usage, frame = (
         Usage(np.intp(_NEVER), no, no, no, debt),
-        pack_centers(centers, origin, none, 0.0),
+        pack_centers(centers, origin, empty(0, np.float32), 0.0),
     )
     return Plan(centers, yes, X.size > CACHED, frame, none, origin, (directions, none), usage)
 
@@ -59,7 +60,9 @@ def next_plan(last: Plan, centers: Array, sums: Array, counts: Any, room: bool) 
     (k, d), drawn, wanted = centers.shape, usage.drawn, scale_for(centers, origin)
     moves = measure_moves(old, centers, scale, n > 4 * k * k and d < 200)
     if not 1e-5 < wanted / scale < 1e5:  # Bounds and sketch are void in a new scale.
-        scale, drawn, moves[OWN] = wanted, False, np.inf
+        scale, drawn = wanted, False
+        for c in range(k):
+            moves[OWN, c] = np.inf
 
     # Cycles a row: to screen it, to check it against the sketch, and to pick it out of that.
     screen, check = scan_cycles(k, d), 2 + d / (4 if distant else 8) + k * (d + 6) / 60
@@ -73,9 +76,10 @@ def next_plan(last: Plan, centers: Array, sums: Array, counts: Any, room: bool) 
         middle = mean_of(sums, centers, origin)
     if using:
         sketched = sketch_centers(centers, middle, scale)
-    using = using and sketched[1][LENGTH].max() < 1e15
+        for c in range(k):  # The scale leaves longer ones only at the ends of float's range.
+            using &= sketched[1][LENGTH, c] < 1e15
     picking = using and k >= 24
     crowd = 1 + int(0.8 * lanes(moves) * check / (check + pick if picking else screen))
     usage = Usage(crowd if using else _NEVER, picking, drawing, drawn or drawing, debt)
-    frame = pack_centers(centers, origin, moves, scale)
+    frame = pack_centers(centers, origin, moves[OWN], scale)
     return Plan(centers, np.bool_(False), distant, frame, moves, middle, sketched, usage)

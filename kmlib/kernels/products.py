@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel
-from kmlib.kernels.screen import Array, zeros
+from kmlib.kernels.screen import Array
 from kmlib.kernels.shuffles import load_four, turn_strip
 from kmlib.kernels.simd import (
     add_to,
@@ -33,9 +34,9 @@ def blank_products(count: int) -> Array:
     return np.zeros(16 * (fours * (fours + 1) // 2))
 
 
-@kernel
-def _buffer(count: int, like: Array) -> Array:
-    return zeros((count + STRIP) * (_PIECE + 1) * per_line(like), like)
+@inner
+def _room(count: int, like: Array) -> int:
+    return (count + STRIP) * (_PIECE + 1) * per_line(like)
 
 
 @inner
@@ -68,7 +69,11 @@ def add_column_products(X: Array, origin: Array, products: Array) -> None:
     They are taken in the precision of `origin`.
     """
     (n, d), line = X.shape, per_line(origin)
-    pieces, rows, stride = _buffer(d + 1, origin), np.empty(line, np.intp), (_PIECE + 1) * line
+    pieces, rows, stride = (
+        zeros(_room(d + 1, origin), origin),
+        empty(line, np.intp),
+        (_PIECE + 1) * line,
+    )
     for start in range(0, n, _PIECE * line):
         length = min(_PIECE * line, n - start)
         for first in range(0, length, line):
@@ -88,7 +93,7 @@ def add_column_products(X: Array, origin: Array, products: Array) -> None:
 @kernel
 def add_row_products(X: Array, columns: Any, mean: Array, like: Array, products: Array) -> None:
     """Add the products of the rows of `X - mean` over a span of columns, in `like`'s precision."""
-    (n, d), line, pieces = X.shape, per_line(like), _buffer(len(X), like)
+    (n, d), line, pieces = X.shape, per_line(like), zeros(_room(len(X), like), like)
     for start in range(columns[0], columns[1], _PIECE * line):
         middle = mean[start : min(start + _PIECE * line, columns[1])]
         for row in range(n):
@@ -111,7 +116,7 @@ def _clear(pieces: Array, count: int, length: int) -> None:
 @kernel
 def as_square(products: Array, count: int) -> Array:
     """The symmetric matrix of the products."""
-    matrix = np.empty((count, count))
+    matrix = empty((count, count), np.float64)
     for left in range(0, count, 64):  # Narrow bands keep the mirrored cells in the cache.
         for a in range(left, count):
             for b in range(left, min(a + 1, left + 64)):

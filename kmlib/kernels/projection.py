@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import (
     CACHED,
     Array,
-    blank_vectors,
     next_rows,
+    padded_shape,
     screen,
     workspace,
     write_scores,
@@ -37,7 +38,7 @@ from kmlib.kernels.vectors import STRIP
 def pad(vectors: Array, like: Array) -> Array:
     """The vectors as kernels want them, in the precision of `like`."""
     count, d = vectors.shape
-    padded = blank_vectors(count, d, like)
+    padded = zeros(padded_shape(count, d), like)
     for a in range(count):
         for j in range(d):
             padded[a, j] = vectors[a, j]
@@ -93,7 +94,7 @@ def _spread(X: Array, first: int, mean: Array, scores: Array, out: Array, a: int
 @kernel
 def project(X: Array, mean: Array, axes: Array, out: Array) -> bool:
     """Write `C @ axes.T` to `out`. True if all is finite."""
-    scores, finite = np.empty(8), True
+    scores, finite = empty(8, np.float64), True
     padded = pad(axes, scores)
     for first in range(0, len(X), 4):
         for a in range(0, len(axes), 2):
@@ -110,7 +111,7 @@ def project(X: Array, mean: Array, axes: Array, out: Array) -> bool:
 def project_tiles(X: Array, frame: Any, out: Array) -> bool:
     """`project` for many axes, in the precision of X. The screen takes them for its centres."""
     tile, scores, _ = workspace(frame[1])
-    rows, nothing = np.empty(lanes(tile), np.intp), fill(tile, 0)
+    rows, nothing = empty(lanes(tile), np.intp), fill(tile, 0)
     for first in range(0, len(X), len(rows)):
         count = min(len(rows), len(X) - first)
         next_rows(X, first, count, rows, X.size > CACHED)
@@ -124,8 +125,8 @@ def project_tiles(X: Array, frame: Any, out: Array) -> bool:
 @kernel
 def combine(X: Array, mean: Array, vectors: Array, scored: bool) -> Array:
     """`vectors @ C`; or, if they are to be `scored` first, `vectors @ C.T @ C`."""
-    scores = np.zeros(8)
-    out = blank_vectors(len(vectors), len(mean), scores)
+    scores = zeros(8, np.float64)
+    out = zeros(padded_shape(len(vectors), len(mean)), scores)
     axes = pad(vectors, scores) if scored else out
     for first in range(0, len(X), 4):
         for a in range(0, len(vectors), 2):
@@ -136,7 +137,7 @@ def combine(X: Array, mean: Array, vectors: Array, scored: bool) -> Array:
                 for row, i in enumerate(_four_from(first, len(X))):
                     scores[row], scores[4 + row] = vectors[a, i], vectors[b, i]
             _spread(X, first, mean, scores, out, a)
-    return out[: len(vectors), : len(mean)].copy()
+    return out[: len(vectors), : len(mean)]
 
 
 @kernel(fastmath={"reassoc", "contract"})

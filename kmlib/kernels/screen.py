@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.shuffles import load_rows, turn_strip
 from kmlib.kernels.simd import (
@@ -71,7 +72,7 @@ def _middle(a: float, b: float, c: float) -> float:
 @kernel
 def find_origin(X: Array) -> Array:
     """A point amid the rows that outliers do not move: the median of medians of nine rows."""
-    origin = np.empty(X.shape[1], X.dtype)
+    origin = empty(X.shape[1], X)
     s = (len(X) - 1) // 8
     for j in range(X.shape[1]):
         origin[j] = _middle(
@@ -103,12 +104,12 @@ def scale_for(centers: Array, origin: Array) -> float:
 
 
 @kernel(fastmath={"reassoc"})
-def pack_centers(centers: Array, origin: Array, like: Array, scale: float = 0.0) -> Any:
+def pack_centers(centers: Array, origin: Array, like: Array, scale: float) -> Any:
     """The frame: the origin; -2c and (a little under) |c|^2, scaled, in the precision of `like`
-    and padded to an even number of centres; and the scale."""
+    and padded to an even number of centres; and the scale, which is chosen here if it is 0."""
     (k, d), scale = centers.shape, scale or scale_for(centers, origin)
-    packed = blank_vectors(k, d, like)
-    norms = np.empty(len(packed), like.dtype)
+    packed = zeros(padded_shape(k, d), like)
+    norms = empty(len(packed), like)
     for c in range(len(packed)):
         squares, center = 0.0, centers[min(c, k - 1)]
         for j in range(d):
@@ -119,33 +120,10 @@ def pack_centers(centers: Array, origin: Array, like: Array, scale: float = 0.0)
     return origin, packed, norms, scale
 
 
-@kernel
-def align(room: Array) -> Array:
-    """All but 16 cells of an array, from the start of a cache line on."""
-    skip = -np.intp(room.ctypes.data) % 64 // room.itemsize
-    return room[skip : skip + len(room) - 16]
-
-
-@kernel
-def aligned(size: int, like: Array) -> Array:
-    """An array of the type of `like` that starts on a cache line."""
-    return align(np.empty(size + 16, like.dtype))
-
-
-@kernel
-def zeros(size: int, like: Array) -> Array:
-    """`aligned`, and cleared."""
-    cells = aligned(size, like)
-    for cell in range(size):
-        cells[cell] = 0
-    return cells
-
-
-@kernel
-def blank_vectors(count: int, d: int, like: Array) -> Array:
-    """Zeros for vectors, padded to an even number of them, and to whole cache lines."""
-    shape = count + count % 2, -(-d // 16) * 16
-    return zeros(shape[0] * shape[1], like).reshape(shape)
+@inner
+def padded_shape(count: int, d: int) -> tuple[int, int]:
+    """Kernels want an even number of vectors, padded with zeros to whole cache lines."""
+    return count + count % 2, -(-d // 16) * 16
 
 
 @kernel
@@ -153,9 +131,9 @@ def workspace(packed: Array) -> tuple[Array, Array, Array]:
     """Room for a tile, its scores, and exact distances."""
     width = lanes(packed)
     return (
-        aligned(DEPTH * width, packed),
-        aligned((len(packed) + 1) * width, packed),
-        np.empty(2 * width),
+        empty(DEPTH * width, packed),
+        empty((len(packed) + 1) * width, packed),
+        empty(2 * width, np.float64),
     )
 
 

@@ -11,13 +11,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from kmlib.kernels.vectors import (
     INT,
     STRIP,
     Vector,
     address_of,
+    as_vectors,
     call,
     convert,
     fold,
@@ -154,10 +155,11 @@ multiply_add = lanewise(3, lambda builder, *abc: call(builder, "fmuladd.{}", abc
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    operation = lanewise(2, lambda builder, a, b: getattr(builder, instruction)(a, b))
-    overload(symbol, inline="always")(
-        lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Vector) else None
-    )
+    type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, Vector) else None)
+
+    @lower_builtin(symbol, Vector, types.Any)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*as_vectors(context, builder, signature, args))
 
 
 _define(operator.add, "fadd")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import FLOOR, Array
 from kmlib.kernels.shuffles import look_up, turn_strip
@@ -68,9 +69,9 @@ def sketch_tile(
 def sketch_centers(centers: Array, middle: Array, scale: float) -> tuple[Array, Array]:
     """The directions of the centres, padded to an even number, and the three lines about them."""
     k, d = centers.shape
-    halves = np.zeros((k + k % 2, d + d % 2), np.int16)
-    about = np.zeros((3, -(-k // 32) * 32), np.float32)
-    about[NORM, k:] = np.inf
+    directions = zeros((k + k % 2, (d + 1) // 2), np.int32)
+    about = zeros((3, -(-k // 32) * 32), np.float32)
+    about[NORM, len(directions) - 1] = np.inf  # Unless it is a real centre.
     for c in range(k):
         squares = FLOOR
         for j in range(d):
@@ -78,10 +79,11 @@ def sketch_centers(centers: Array, middle: Array, scale: float) -> tuple[Array, 
         length = np.sqrt(squares)
         stretch = scale * UNIT / length
         for j in range(d):
-            halves[c, j] = np.int32(np.rint((centers[c, j] - middle[j]) * stretch))
+            half = np.int32(np.rint((centers[c, j] - middle[j]) * stretch)) & 0xFFFF
+            directions[c, j // 2] |= half << 16 * (j % 2)
         about[LENGTH, c], about[FACTOR, c] = length, -2 * length / UNIT**2
         about[NORM, c] = squares * (1 - _errors(d)[1])
-    return halves.view(np.int32), about
+    return directions, about
 
 
 @inner(forceinline=True)

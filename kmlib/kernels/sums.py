@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import Array, exact_distance, zeros
+from kmlib.kernels.screen import Array, exact_distance
 from kmlib.kernels.simd import load_strip, per_line, prefetch, store, total
 from kmlib.kernels.vectors import STRIP
 
@@ -32,7 +33,7 @@ class Books(NamedTuple):
 @kernel
 def blank_sums(chunks: int, anchors: Array) -> Array:
     shape = chunks, len(anchors), -(-anchors.shape[1] // STRIP) * STRIP + STRIP
-    return zeros(shape[0] * shape[1] * shape[2], anchors).reshape(shape)
+    return zeros(shape, anchors)
 
 
 def open_books(X: Array, weights: Array, origin: Array, anchors: Array) -> Books:
@@ -90,7 +91,7 @@ def _add_row(
 @kernel
 def mean_of(sums: Array, centers: Array, like: Array) -> Array:
     """About the mean of all rows, in the precision of `like`."""
-    mean, whole = np.zeros_like(like), 0.0
+    mean, whole = zeros(len(like), like), 0.0
     for c in range(len(centers)):
         weight = 0.0
         for part in range(len(sums)):
@@ -106,9 +107,13 @@ def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
     """From the chunks' sums: each cluster's mean and weight, the SSE, the traffic, the shift, and
     the number of empty clusters. With `single`, the means are rounded to float32."""
     k, d = centers.shape
-    means, sizes, line = np.empty((k, d)), np.empty(k), np.empty(sums.shape[2])
+    means, sizes, line = (
+        empty((k, d), np.float64),
+        empty(k, np.float64),
+        empty(sums.shape[2], np.float64),
+    )
     sse = traffic = shift = 0.0
-    empty = 0
+    vacant = 0
     for c in range(k):
         for j in range(len(line)):
             line[j] = sums[0, c, j]
@@ -116,7 +121,7 @@ def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
             for j in range(len(line)):
                 line[j] += sums[part, c, j]
         weight = sizes[c] = line[WEIGHT] if line[COUNT] else 0.0
-        empty += weight == 0
+        vacant += weight == 0
         share, squares = 1 / weight if weight else 0.0, line[SQUARES]
         for j in range(d):
             mean = anchors[c, j] + line[j] * share
@@ -131,4 +136,4 @@ def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
             shift = max(shift, move / max(squares, move))
         sse += squares
         traffic += line[TRAFFIC]
-    return means, sizes, sse, traffic, shift, empty
+    return means, sizes, sse, traffic, shift, vacant

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.hartigan import (
     COUNT,
     DIRTY,
@@ -134,22 +135,27 @@ def search(
     and their SSE.
     """
     m, d = X.shape
-    rows = np.zeros((3, -(-m // 64) * 64), np.float32)
-    tiles, width = np.zeros(rows.shape[1] * (d + 1), np.float32), lanes(rows)
+    rows = zeros((3, -(-m // 64) * 64), np.float32)
+    tiles, width = zeros(rows.shape[1] * (d + 1), np.float32), lanes(rows)
     for i in range(m):
         rows[LABEL, i], rows[JOINING, i] = labels[i], np.inf
         at = i // width * width * (d + 1) + i % width
         for j in range(d + 1):
             tiles[at + j * width] = X[i, j] if j < d else weights[i]
     data = X, weights, tiles
-    clusters = np.zeros((d + 3, -(-k // STRIP) * STRIP))
+    clusters = zeros((d + 3, -(-k // STRIP) * STRIP), np.float64)
     for c in range(k, clusters.shape[1]):
         clusters[0, c], clusters[WEIGHT, c] = 1e100, 1  # Padding that no row will join.
-    kept_rows, kept_clusters = np.empty_like(rows), np.empty_like(clusters)
-    costs, places, spare = np.empty(clusters.shape[1]), np.empty(m), np.empty(k)
+    kept_rows, kept_clusters = empty(rows.shape, rows), empty(clusters.shape, clusters)
+    costs, places, spare = (
+        empty(clusters.shape[1], np.float64),
+        empty(m, np.float64),
+        empty(k, np.float64),
+    )
 
     best, sse = np.inf, _recount(data, rows, clusters, k)
-    clusters[DIRTY][:k] = 1
+    for c in range(k):
+        clusters[DIRTY, c] = 1
     work = tried = 0
     while True:
         for _ in range(300):
@@ -177,7 +183,7 @@ def search(
             sse += _hand_over(data, rows, clusters, row, costs)
         elif clusters[COUNT, np.intp(rows[LABEL, row])] > 1:
             sse += _swap(data, rows, clusters, c, row, costs)
-    found = np.empty(m, np.int32)
+    found = empty(m, np.int32)
     for i in range(m):
         found[i] = rows[LABEL, i]
     return found, best

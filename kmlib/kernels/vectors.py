@@ -92,6 +92,17 @@ def join(builder: Any, parts: list[Any]) -> Any:
     return parts[0]
 
 
+def as_vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """The arguments, with each number spread over the lanes of a vector like the first."""
+    first = signature.args[0]
+    return [
+        arg
+        if isinstance(kind, Vector)
+        else repeat(builder, context.cast(builder, arg, kind, first.dtype), first.count)
+        for arg, kind in zip(args, signature.args, strict=True)
+    ]
+
+
 def lanewise(arity: int, build: Callable[..., Any], like: int = 0) -> Any:
     """An operation on `arity` vectors. Any but the first may be a number, which fills the lanes.
 
@@ -99,14 +110,8 @@ def lanewise(arity: int, build: Callable[..., Any], like: int = 0) -> Any:
     """
 
     def typed(first: Any, *others: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            vectors = [
-                arg
-                if isinstance(kind, Vector)
-                else repeat(builder, context.cast(builder, arg, kind, first.dtype), first.count)
-                for arg, kind in zip(args, (first, *others), strict=True)
-            ]
-            return build(builder, *vectors)
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return build(builder, *as_vectors(context, builder, signature, args))
 
         return (first, *others)[like](first, *others), generate
 
