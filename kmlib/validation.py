@@ -47,7 +47,7 @@ def as_centers(centers: Any, X: Any, k: int | None = None) -> np.ndarray:
         raise ValueError(
             f"The centres have shape {array.shape}, but ({k or 'k'}, {X.shape[1]}) is needed."
         )
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         if isinstance(X, np.ndarray):
             require_finite(X)
         raise ValueError("The centres hold NaN or infinity.")

@@ -46,7 +46,7 @@ empty, zeros = _allocator(clear=False), _allocator(clear=True)
 
 @intrinsic
 def recast(_: Any, cells: Any, kind: Any) -> Any:
-    """A flat array's memory, from its first whole cache line on, as cells of another type.
+    """An array's memory, from its first whole cache line on, as cells of another type.
 
     The result does not keep that memory alive.
     """

@@ -68,8 +68,8 @@ def next_plan(last: Plan, centers: Array, sums: Array, counts: Any, room: bool) 
     screen, check = scan_cycles(k, d), 2 + d / (4 if distant else 8) + k * (d + 6) / 60
     pick = 6 + d / 3
     debt = usage.debt - screened * screen
-    if usage.crowd < _NEVER and 2 * screened > opened:  # It was too coarse to help.
-        debt = 8 * opened * check
+    if usage.crowd < _NEVER and screened * screen > opened * (0.9 * screen - check):
+        debt = 16 * opened * check  # It was too coarse to help.
     using = room and debt <= 0 and (drawn or opened * screen > n * check)
     drawing = using and not drawn
     if drawing:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kmlib.kernels.arrays import zeros
+from kmlib.kernels.arrays import recast, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import FLOOR, Array
 from kmlib.kernels.shuffles import look_up, turn_strip
@@ -77,10 +77,9 @@ def sketch_centers(centers: Array, middle: Array, scale: float) -> tuple[Array, 
         for j in range(d):
             squares += ((centers[c, j] - middle[j]) * scale) ** 2
         length = np.sqrt(squares)
-        stretch = scale * UNIT / length
+        stretch, cells = scale * UNIT / length, recast(directions, np.int16)[c * (d + d % 2) :]
         for j in range(d):
-            half = np.int32(np.rint((centers[c, j] - middle[j]) * stretch)) & 0xFFFF
-            directions[c, j // 2] |= half << 16 * (j % 2)
+            cells[j] = np.int32(np.rint((centers[c, j] - middle[j]) * stretch))
         about[LENGTH, c], about[FACTOR, c] = length, -2 * length / UNIT**2
         about[NORM, c] = squares * (1 - _errors(d)[1])
     return directions, about

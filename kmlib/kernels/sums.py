@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 
 from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import Array, exact_distance
+from kmlib.kernels.screen import Array, exact_distance, scan_cycles
 from kmlib.kernels.simd import load_strip, per_line, prefetch, store, total
 from kmlib.kernels.vectors import STRIP
 
@@ -38,8 +38,11 @@ def blank_sums(chunks: int, anchors: Array) -> Array:
 
 def open_books(X: Array, weights: Array, origin: Array, anchors: Array) -> Books:
     (n, d), k = X.shape, len(anchors)
-    # Enough chunks to share among threads, but few enough that adding them up costs little.
-    chunks = min(64, n * d // 25_000, max(n * (k + 30) // (6000 * k), min(n // (24 * k), 4)))
+    # Enough chunks to share among threads, but so few that their sums cost little time and memory.
+    chunks = int(n * scan_cycles(k, d) / 1e5)
+    if chunks > 1:
+        two = 2 * (n >= 64 and k * d < 1e6)
+        chunks = min(chunks, 64, max(two, min(n // (24 * k), max(n // 1500, 4))))
     sums = blank_sums(1 << max(chunks.bit_length() - 1, 0), anchors)
     return Books(X, weights, origin, anchors, np.zeros(n + 64, np.int32), sums)
 

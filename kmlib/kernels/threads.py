@@ -8,7 +8,7 @@ size. numba's own `parallel=True` gives no such promise, and is unsafe after a f
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -21,10 +21,14 @@ Result = TypeVar("Result")
 _limit: ContextVar[int | None] = ContextVar("kmlib_threads", default=None)
 
 
-@contextmanager
-def threads(count: int | None) -> Iterator[None]:
+def threads(count: int | None) -> AbstractContextManager[None]:
     """Use at most `count` threads inside the `with` block. None changes nothing."""
-    token = _limit.set(_limit.get() if count is None else as_count(count, "The number of threads"))
+    return nullcontext() if count is None else _limited(as_count(count, "The number of threads"))
+
+
+@contextmanager
+def _limited(count: int) -> Iterator[None]:
+    token = _limit.set(count)
     try:
         yield
     finally:
