@@ -17,7 +17,7 @@ from kmlib.kernels.blas import serial_blas
 from kmlib.kernels.projection import pad, project, project_tiles
 from kmlib.kernels.screen import frozen
 from kmlib.kernels.threads import map_chunks, share_out
-from kmlib.scaling import Summary, as_rows, summary_of
+from kmlib.scaling import as_rows, summary_of
 from kmlib.scatter import Scatter, gram_of, scatter_of
 from kmlib.validation import as_count, as_matrix, require_finite
 
@@ -85,13 +85,29 @@ def fit_pca(X: ArrayLike, n_components: float | None = None) -> Components:
     """
     rows = frozen(as_matrix(X, finite=False))
     (n, d), count = rows.shape, _check(*rows.shape, n_components)
-    few = count and min(n, d) >= max(128, 4 * count)
-    if n >= d and not few:
-        return components_of(scatter_of(rows), n_components)
-    summary = summary_of(rows)
-    summary.require_squares()
-    found = _fit_few(rows, summary, count) if few else None
-    return found or _fit_square(rows, summary, n_components, np.float64)
+    few, single = count > 0 and min(n, d) >= max(4 * count, 128), rows.itemsize == 4
+    steps = _lanczos_steps(rows, count) if few else 0
+    residual = 1e-8 if single else RESIDUAL
+    if n < d or steps:
+        summary = summary_of(rows)
+        summary.require_squares()
+    if steps:
+        multiply = partial(times, rows, summary.mean, scored=True)
+        if pairs := lanczos(multiply, d, count, steps, residual):
+            return _finish(n, summary.mean, summary.squares, *pairs)
+
+    def from_square(precision: type) -> Components:
+        if n >= d:
+            return components_of(scatter_of(rows, precision), n_components, residual)
+        values, vectors = _leading(gram_of(rows, summary, precision), n, n_components, residual)
+        axes = _axes_of(rows, summary.mean, values, vectors)
+        return _finish(n, summary.mean, summary.squares, values, axes)
+
+    if few and single and rows.size > 500_000:
+        found = from_square(np.float32)
+        if found.variance[-1] > 1e-3 * found.variance[0]:  # Else those products are too coarse.
+            return found
+    return from_square(np.float64)
 
 
 def pca(X: ArrayLike, n_components: float | None = 2) -> np.ndarray:
@@ -115,40 +131,27 @@ def components_of(
 @serial_blas()
 def wide_scores(rows: np.ndarray) -> np.ndarray:
     """All the scores of a checked wide matrix, without the axes, which are as large as it is."""
-    values, vectors = leading(gram_of(rows, summary_of(rows).mean), len(rows))
+    values, vectors = leading(gram_of(rows, summary_of(rows)), len(rows))
     return vectors.T * np.sqrt(values)
 
 
-def _fit_few(rows: np.ndarray, summary: Summary, count: int) -> Components | None:
-    """A few components of a table with no short side, if a quick way gives all their digits."""
-    (n, d), single = rows.shape, rows.itemsize == 4
-    # Its scatter or Gram matrix costs as much as some passes over the table, and then makes each
-    # pass cheaper, the more so the less square the table is.
-    side, squareness = min(n, d), min(n, d) / max(n, d)
-    passes = side / (12 + (14 if single else 7) * block_size(count)) + 10 * squareness
+def _lanczos_steps(rows: np.ndarray, count: int) -> int:
+    """The steps on the table itself that beat a way through its scatter or Gram matrix, or 0.
+
+    That matrix costs some passes over the table, and then makes each step cheaper, the more so the
+    less square the table is.
+    """
+    side, squareness = min(rows.shape), min(rows.shape) / max(rows.shape)
+    passes = side / (12 + 56 // rows.itemsize * block_size(count)) + 10 * squareness
     steps = int(min(passes / (1.01 - squareness), most_steps(side, count)))
-    if steps >= 18:
-        multiply = partial(times, rows, summary.mean, scored=True)
-        if pairs := lanczos(multiply, d, count, steps, _residual(rows)):
-            return _finish(n, summary.mean, summary.squares, *pairs)
-    if single and rows.size > 500_000 and 1e-10 < summary.span.max() < 1e10:
-        found = _fit_square(rows, summary, count, np.float32)
-        if found.variance[-1] > 1e-3 * found.variance[0]:  # Else float32 products are too coarse.
-            return found
-    return None
+    return steps if steps >= 18 else 0
 
 
-def _fit_square(
-    rows: np.ndarray, summary: Summary, n_components: float | None, precision: type
-) -> Components:
-    """The components from the smaller of the two matrices, with products in this precision."""
-    (n, d), mean = rows.shape, summary.mean
-    if n >= d:
-        return components_of(
-            scatter_of(rows, mean.astype(precision)), n_components, _residual(rows)
-        )
-    values, vectors = _leading(gram_of(rows, mean, precision), n, n_components, _residual(rows))
-    axes = np.empty((len(values), d))
+def _axes_of(
+    rows: np.ndarray, mean: np.ndarray, values: np.ndarray, vectors: np.ndarray
+) -> np.ndarray:
+    """The axes that belong to these eigenvectors U of the Gram matrix: the rows of U'C."""
+    axes = np.empty((len(values), len(mean)))
 
     def combine(start: int, stop: int) -> None:
         axes[:, start:stop] = vectors @ (rows[:, start:stop] - mean[start:stop])
@@ -156,14 +159,9 @@ def _fit_square(
     if len(axes) <= 32:
         axes[:] = times(rows, mean, vectors, scored=False)
     else:
-        map_chunks(combine, d, max(TILE // n, 256))
+        map_chunks(combine, len(mean), max(TILE // len(rows), 256))
     _orthonormalise(axes, values)
-    return _finish(n, mean, summary.squares, values, axes)
-
-
-def _residual(rows: np.ndarray) -> float:
-    """How far an iteration must go. Components of float32 need fewer digits."""
-    return 1e-8 if rows.itemsize == 4 else RESIDUAL
+    return axes
 
 
 def _orthonormalise(axes: np.ndarray, values: np.ndarray) -> None:

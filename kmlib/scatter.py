@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from kmlib.kernels.products import add_column_products, add_row_products, as_square, blank_products
 from kmlib.kernels.screen import find_origin, frozen
 from kmlib.kernels.threads import map_parts
-from kmlib.scaling import summary_of
+from kmlib.scaling import Summary, summary_of
 from kmlib.validation import as_matrix
 
 
@@ -34,16 +34,15 @@ class Scatter:
         return Scatter(count, self.mean + step * (other.count / count), matrix)
 
 
-def scatter_of(X: ArrayLike, origin: np.ndarray | None = None) -> Scatter:
-    """The scatter of a table. Products are taken about `origin`, a point amid the rows, and in its
-    precision. The default is in float64."""
+def scatter_of(X: ArrayLike, precision: type = np.float64) -> Scatter:
+    """The scatter of a table. Products are taken in `precision`, if that can hold them."""
     rows = frozen(as_matrix(X, finite=False))
-    (n, d), about = rows.shape, find_origin(rows).astype(float) if origin is None else origin
+    (n, d), origin = rows.shape, find_origin(rows).astype(precision)
 
     def part(start: int, stop: int) -> np.ndarray:
         products = blank_products(d + 1)
         for first in range(start, stop, _spell(d)):
-            add_column_products(rows[first : min(first + _spell(d), stop)], about, products)
+            add_column_products(rows[first : min(first + _spell(d), stop)], origin, products)
         return products
 
     with np.errstate(over="ignore", invalid="ignore"):
@@ -51,14 +50,20 @@ def scatter_of(X: ArrayLike, origin: np.ndarray | None = None) -> Scatter:
         sums = square[d, :d]
         matrix = np.outer(sums, sums / -n)
         matrix += square[:d, :d]
-    if not 1e-200 < matrix.diagonal().max() < 1e200:
+        squares, shift = matrix.diagonal(), sums / n
+        if precision != np.float64 and not (
+            _suits_float32(squares.max() / n) and (sums * shift).max() < 10 * squares.max()
+        ):
+            return scatter_of(rows)
+    if not 1e-200 < squares.max() < 1e200:
         summary_of(rows).require_squares()
-    return Scatter(n, about + sums / n, matrix)
+    return Scatter(n, origin + shift, matrix)
 
 
-def gram_of(rows: np.ndarray, mean: np.ndarray, precision: type = np.float64) -> np.ndarray:
-    """The Gram matrix of a checked matrix."""
-    (n, d), rows, like = rows.shape, frozen(rows), np.empty(0, precision)
+def gram_of(rows: np.ndarray, summary: Summary, precision: type = np.float64) -> np.ndarray:
+    """The Gram matrix of a checked matrix, with products as in `scatter_of`."""
+    mean, suited = summary.mean, _suits_float32(summary.squares.max() / len(rows))
+    (n, d), rows, like = rows.shape, frozen(rows), np.empty(0, precision if suited else float)
 
     def part(start: int, stop: int) -> np.ndarray:
         products = blank_products(n)
@@ -67,6 +72,10 @@ def gram_of(rows: np.ndarray, mean: np.ndarray, precision: type = np.float64) ->
         return products
 
     return as_square(reduce(np.add, map_parts(part, d, _parts(d, n))), n)
+
+
+def _suits_float32(variance: float) -> bool:
+    return 1e-20 < variance < 1e20
 
 
 def _parts(length: int, side: int) -> int:
