@@ -16,7 +16,7 @@ import json, re, sys, time, numpy as np, kmlib
 from pathlib import Path
 n, d, k = map(int, sys.argv[1:4])
 rng = np.random.default_rng(0)
-X, centers = rng.standard_normal((n, d), sys.argv[4]), rng.normal(0, 3, (k, d))
+X, centers = rng.standard_normal((n, d), sys.argv[4]), rng.normal(0, 3 / d**0.5, (k, d))
 for c in range(k):
     X[c::k] += centers[c]
 kmlib.KMeans(k).fit(X[:20_000])
@@ -50,7 +50,7 @@ def python(*arguments: object, **options: object) -> str:
 
 
 def growth() -> Iterator[dict]:
-    for d, dtype in [(20, "float64"), (2, "float32")]:
+    for d, dtype in [(20, "float64"), (20, "float32"), (2, "float32"), (1, "float64")]:
         for n in (1_000_000, 3_000_000, 10_000_000):
             seconds, extra, size = json.loads(python("-c", FIT, n, d, 10, dtype))
             yield {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kmlib.decomposition import fit_pca
-from kmlib.kernels.intervals import add_interval
+from kmlib.kernels.intervals import add_interval, measure_intervals, merge_repeats, running_totals
 from kmlib.kernels.threads import map_tasks
 from kmlib.lloyd import Run, lloyd
 from kmlib.partition import Rows
@@ -25,20 +25,8 @@ def exact_1d(x: Any, k: int, sample_weight: Any = None) -> Clustering:
 
 def solve_line(table: Rows, k: int) -> Run:
     """The best clusters of a table of one column. They are intervals of its sorted values."""
-    weights: np.ndarray
-    if table.weights is None:
-        values, weights = np.unique(table.X, return_counts=True)
-    else:
-        values, where = np.unique(table.X[:, 0], return_inverse=True)
-        weights = np.bincount(where, table.weights)
-    if not float(values[-1]) - float(values[0]) < LARGEST:
-        refuse_range(table.X)
-    values, weights = values[weights > 0].astype(np.float64), weights[weights > 0] * 1.0
-    if len(values) < k:
-        raise TooFewRows(k, len(values))
-    closed = _close_gaps(values, weights, k)
-    W, S = np.r_[0, np.cumsum(weights)], np.r_[0, np.cumsum(weights * closed)]
-    means = _means(values, weights, np.array([0, *_cuts(W, S, k)]))
+    edges = np.array([0, *_ends(*_totals(table, k), k)])
+    means, _ = measure_intervals(*_distinct(table), edges)  # Sorting again takes less memory.
     return lloyd(table, means[:, None], max_iter=100, tol=0)  # This only labels the rows.
 
 
@@ -67,44 +55,49 @@ def lower_bound(X: Any, k: int) -> float:
     return max(float(bound - 1e-13 * scatters[0]), 0.0)  # Less the components' rounding.
 
 
-def _cuts(W: np.ndarray, S: np.ndarray, k: int) -> list[int]:
-    """Where intervals 2 to k start. Solving from both ends finds the middle cut, and then each
-    half is solved alike (Hirschberg 1975), so that no table of n by k is needed."""
+def _distinct(table: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The different values that have weight, sorted, and the weight of each."""
+    if table.weights is None:
+        values, weights = np.sort(table.X[:, 0]), np.ones(len(table.X))
+    else:
+        order = np.argsort(table.X[:, 0], kind="stable")
+        values, weights = table.X[order, 0], table.weights[order]
+    if not float(values[-1]) - float(values[0]) < LARGEST:
+        refuse_range(table.X)
+    values = values.astype(np.float64, copy=False)
+    count = merge_repeats(values, weights)
+    return values[:count], weights[:count]
+
+
+def _totals(table: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+    values, weights = _distinct(table)
+    if len(values) < k:
+        raise TooFewRows(k, len(values))
+    known = np.inf
+    if 1 < k < len(values):  # One solution cuts at the widest gaps.
+        cuts = np.sort(np.argpartition(np.diff(values), 1 - k)[1 - k :]) + 1
+        known = measure_intervals(values, weights, np.array([0, *cuts, len(values)]))[1]
+    return running_totals(values, weights, known)
+
+
+def _ends(W: np.ndarray, S: np.ndarray, k: int) -> list[int]:
+    """Where the k intervals end. Solving from both ends finds the middle cut, and then each half is
+    solved alike (Hirschberg 1975), so that no table of n by k is needed."""
     if k == 1:
-        return []
-    sides = (W, S, k // 2), (-W[::-1], -S[::-1], k - k // 2)
-    left, right = map_tasks(_gains, sides) if len(W) > 2000 else map(_gains, sides)
-    cut = int(np.argmax(left + right[::-1]))
-    later = _cuts(W[cut:], S[cut:], k - k // 2)
-    return [*_cuts(W[: cut + 1], S[: cut + 1], k // 2), cut, *(cut + c for c in later)]
+        return [len(W) - 1]
+    cut = _middle_cut(W, S, k)
+    later = _ends(W[cut:], S[cut:], k - k // 2)
+    return [*_ends(W[: cut + 1], S[: cut + 1], k // 2), *(cut + end for end in later)]
 
 
-def _gains(side: tuple[np.ndarray, np.ndarray, int]) -> np.ndarray:
-    W, S, intervals = side
-    gains = (S - S[0]) ** 2 / np.maximum(W - W[0], np.finfo(float).tiny)
-    gains[0], starts = -np.inf, np.zeros(len(W), np.intp)
-    for _ in range(intervals - 1):
-        gains, starts = add_interval(W, S, gains, starts)
-    return gains
+def _middle_cut(W: np.ndarray, S: np.ndarray, k: int) -> int:
+    def solve(backwards: bool) -> np.ndarray:
+        gains, starts = np.zeros(len(W)), np.zeros(len(W), np.uint32)
+        for _ in range((k + backwards) // 2):
+            add_interval(W, S, backwards, gains, starts)
+        return gains
 
-
-def _close_gaps(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
-    """The values about their mean, with huge gaps narrowed, lest they swamp the running totals.
-
-    If one cluster across a gap would cost more than some known solution does in all, then the best
-    solution cuts there, and still does when the gap is narrowed to that width.
-    """
-    gaps = np.diff(values)
-    if 1 < k < len(values):
-        starts = np.r_[0, np.sort(np.argpartition(gaps, 1 - k)[1 - k :]) + 1]
-        centers = np.repeat(_means(values, weights, starts), np.diff(starts, append=len(values)))
-        known = (weights * (values - centers) ** 2).sum()
-        gaps = np.minimum(gaps, 2 * np.sqrt(known * (1 / weights[1:] + 1 / weights[:-1])))
-    closed = np.r_[0, np.cumsum(gaps)]
-    return closed - np.average(closed, weights=weights)
-
-
-def _means(values: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    offsets = values - np.repeat(values[starts], np.diff(starts, append=len(values)))
-    sums, sizes = np.add.reduceat(weights * offsets, starts), np.add.reduceat(weights, starts)
-    return values[starts] + sums / sizes
+    side_by_side = 2000 < len(W) < 12_000_000  # It takes four more bytes a value.
+    left, right = (map_tasks if side_by_side else map)(solve, (False, True))
+    left += right[::-1]
+    return int(left.argmax())
