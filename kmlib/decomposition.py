@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from kmlib.eigen import RESIDUAL, Pairs, block_size, lanczos, leading, most_steps, times
 from kmlib.kernels.blas import serial_blas
-from kmlib.kernels.projection import pad, project, project_tiles
+from kmlib.kernels.projection import frame_of, project, project_tiles
 from kmlib.kernels.screen import frozen
 from kmlib.kernels.threads import map_chunks, share_out
 from kmlib.scaling import as_rows, summary_of
@@ -50,22 +50,7 @@ class Components:
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The scores of the rows: float32 for float32 input, and float64 otherwise."""
-        rows = frozen(as_rows(X, len(self.mean)))
-        scores = np.empty((len(rows), len(self.axes)), rows.dtype)
-
-        (count, d), mean = self.axes.shape, self.mean
-        if count <= 4:
-            kernel, about = project, (mean, self.axes)
-        else:
-            origin, axes = mean.astype(rows.dtype), pad(self.axes, scores)
-            starts = np.resize(np.einsum("aj,j->a", self.axes, origin - mean), len(axes))
-            kernel, about = project_tiles, ((origin, axes, starts.astype(rows.dtype), 1.0),)
-        cycles = len(rows) * (5 + d / 3 + count * d / 16)
-        finite = share_out(lambda a, b: kernel(rows[a:b], *about, scores[a:b]), len(rows), cycles)
-        if not all(finite):
-            require_finite(rows)
-            raise ValueError(f"the scores are beyond the range of {scores.dtype}")
-        return scores
+        return _scores(as_rows(X, len(self.mean)), self.mean, self.axes)
 
     @serial_blas()
     def inverse(self, Z: ArrayLike) -> np.ndarray:
@@ -84,7 +69,8 @@ def fit_pca(X: ArrayLike, n_components: float | None = None) -> Components:
     `n_components` is a count, None for all, or a share between 0 and 1 of the variance to keep.
     """
     rows = frozen(as_matrix(X, finite=False))
-    (n, d), count = rows.shape, _check(*rows.shape, n_components)
+    n, d = rows.shape
+    count = _check(n, d, n_components)
     few, single = count > 0 and min(n, d) >= max(4 * count, 128), rows.itemsize == 4
     steps = _lanczos_steps(rows, count) if few else 0
     residual = 1e-8 if single else RESIDUAL
@@ -129,10 +115,27 @@ def components_of(
 
 
 @serial_blas()
-def wide_scores(rows: np.ndarray) -> np.ndarray:
-    """All the scores of a checked wide matrix, without the axes, which are as large as it is."""
-    values, vectors = leading(gram_of(rows, summary_of(rows)), len(rows))
-    return vectors.T * np.sqrt(values)
+def rough_scores(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Scores on `count` axes that about span the leading ones, by power iteration."""
+    mean, axes = summary_of(rows).mean, rng.random((count, rows.shape[1])) - 0.5
+    for _ in range(6):
+        axes = np.linalg.qr(times(frozen(rows), mean, axes, scored=True).T)[0].T.copy()
+    return _scores(rows, mean, axes)
+
+
+def _scores(rows: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    rows, (count, d) = frozen(rows), axes.shape
+    scores = np.empty((len(rows), count), rows.dtype)
+    if count <= 4:
+        kernel, about = project, [mean, axes]
+    else:
+        kernel, about = project_tiles, [frame_of(mean, axes, scores)]
+    cycles = len(rows) * (5 + d / 3 + count * d / 16)
+    finite = share_out(lambda a, b: kernel(rows[a:b], *about, scores[a:b]), len(rows), cycles)
+    if not all(finite):
+        require_finite(rows)
+        raise ValueError(f"the scores are beyond the range of {scores.dtype}")
+    return scores
 
 
 def _lanczos_steps(rows: np.ndarray, count: int) -> int:

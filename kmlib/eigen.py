@@ -37,7 +37,7 @@ def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool
         vectors = block if scored else np.ascontiguousarray(block[:, start:stop])
         return np.ascontiguousarray(combine(rows[start:stop], mean, vectors, scored))
 
-    parts = min(rows.size * len(block) // 1_000_000, len(rows) // 200, 64)
+    parts = min(rows.size * len(block) // 1_000_000, max(len(rows) // (100 * len(block)), 2), 64)
     return reduce(np.add, map_parts(part, len(rows), parts))
 
 
@@ -61,7 +61,7 @@ def lanczos(
     `steps` products will not bring each pair's residual below this share of its eigenvalue.
     """
     width = block_size(count)
-    steps, check = min(steps, size // width - 1), 5
+    steps, check, unit = min(steps, size // width - 1), 5, 0.0
     basis, projected = np.empty(((steps + 1) * width, size)), np.zeros(((steps + 1) * width,) * 2)
     block = np.random.default_rng(0).random((width, size)) - 0.5
     for step in range(steps + 1):
@@ -76,7 +76,7 @@ def lanczos(
             )
             excess = math.sqrt(((errors / values[:count, None]) ** 2).sum()) / residual
             if excess <= 1:
-                return values[:count], weights[:count] @ basis[:known]
+                return values[:count] * unit, weights[:count] @ basis[:known]
             # A residual shrinks as fast as a Chebyshev polynomial grows over the gap, and in
             # practice about half as fast again.
             gap = values[count - 1] / max(values[-1], values[0] * 1e-16) - 1
@@ -85,6 +85,8 @@ def lanczos(
                 return None
             check = min(step + 1 + int(min(needed, step)), steps)
         block = multiply(basis[known : known + width])
+        unit = unit or float(np.abs(block).max()) or 1.0  # Else squares could leave float's range.
+        block /= unit
     return None
 
 

@@ -6,19 +6,21 @@ in swaps and arithmetic, never in seconds, so that results repeat.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kmlib.decomposition import wide_scores
+from kmlib.decomposition import rough_scores
 from kmlib.geometry import distances
 from kmlib.kernels.swaps import search
 from kmlib.kernels.threads import map_tasks
 from kmlib.lloyd import Run, assign, lloyd
 from kmlib.partition import Partition, Rows
 from kmlib.sampling import fold, oversample
+from kmlib.scatter import narrowed
+from kmlib.validation import TooFewRows
 
 SWAPS = 25  # For each cluster, in each of two searches.
 MODEST = 2_000_000  # Up to this many cells, passes over a table and copies of it cost little.
@@ -32,7 +34,7 @@ class Points:
         self.rows = Rows(points, weights)
         # The search wants unit size, and gains from having no more columns than points.
         wide = points.shape[1] > max(len(points), 64)
-        moved = wide_scores(points) if wide else points - self.rows.origin.astype(np.float64)
+        moved = narrowed(points) if wide else points - self.rows.origin.astype(np.float64)
         moved /= max(moved.max(), -moved.min()) or 1
         self._points, self._weights = np.ascontiguousarray(moved), weights / weights.mean()
 
@@ -66,7 +68,7 @@ class Points:
         """Search among a few large cells. There a tight group, which no single row would leave,
         can change its cluster in one move."""
         k = len(centers)
-        if len(self._points) < 8 * k + 40:
+        if len(self._points) < 8 * k + 40 or _affordable(self.rows) < 3 * k + 10:
             return centers
         cells = _cell_means(self.rows, [(2 * k + 10) // 3] * 3, centers, rng)
         if len(cells[0]) <= k:
@@ -96,6 +98,8 @@ class Refiner:
     def improve(self, best: Run) -> Run:
         """A result at least as good as this one."""
         table = self.table
+        if isinstance(table, Rows) and self._is_bulky(len(best.step.centers)):
+            return self._converge(self._better(best, self._search_shadow(table, best.step.centers)))
         points = self._summarise(best.step.centers)
         # A coarse summary misjudges close rivals, each in its own way. If passes over the table
         # are cheap, try both searches' results on all rows, and consult a second summary.
@@ -131,7 +135,24 @@ class Refiner:
         return isinstance(self.table, Rows) and self.table.X.size <= MODEST
 
     def _is_small(self, k: int) -> bool:
-        return isinstance(self.table, Rows) and self.table.shape[0] <= 4 * _cells(k)
+        n, d = self.table.shape
+        fits = 16 * n * min(n, d) < _memory(self.table)
+        return isinstance(self.table, Rows) and n <= 4 * _cells(k) and fits
+
+    def _is_bulky(self, k: int) -> bool:
+        """Whether the table is so wide that its summary would take too much memory."""
+        wide = self.table.shape[1] > max(1000, 8 * k)
+        return wide and not self._is_small(k) and _affordable(self.table) < _cells(k)
+
+    def _search_shadow(self, table: Rows, centers: np.ndarray) -> np.ndarray:
+        """Search on the table's leading components, where clusters differ (Drineas et al. 2004)."""
+        shadow = Rows(rough_scores(table.X, 2 * len(centers), self.rng), table.weights)
+        start = shadow.means(table.labels(centers), np.zeros((len(centers), shadow.shape[1])))
+        try:
+            run = replace(self, table=shadow).improve(lloyd(shadow, start, self.max_iter, self.tol))
+        except TooFewRows:  # Different rows can have one shadow.
+            return centers
+        return table.means(shadow.labels(run.step.centers), centers)
 
     def _summarise(self, centers: np.ndarray) -> Points:
         if self._is_small(len(centers)):
@@ -152,6 +173,16 @@ class Refiner:
 
 def _cells(k: int) -> int:
     return 600 + 10 * k
+
+
+def _memory(table: Partition) -> float:
+    """The bytes that a search may take: 80 MB and half the table's size."""
+    return 8e7 + math.prod(table.shape) * table.dtype.itemsize / 2
+
+
+def _affordable(table: Partition) -> int:
+    """The cells that fit in that memory. Each takes about eight rows of float64."""
+    return int(_memory(table) / (64 * table.shape[1]))
 
 
 def _cell_means(

@@ -3,15 +3,18 @@
 Threads and Dask both take the `scatter` of each block of rows, and `merge` them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dpstrf
 
+from kmlib.kernels.blas import serial_blas
 from kmlib.kernels.products import add_column_products, add_row_products, as_square, blank_products
 from kmlib.kernels.screen import find_origin, frozen
-from kmlib.kernels.threads import map_parts
+from kmlib.kernels.threads import map_tasks
 from kmlib.scaling import Summary, summary_of
 from kmlib.validation import as_matrix
 
@@ -39,14 +42,8 @@ def scatter_of(X: ArrayLike, precision: type = np.float64) -> Scatter:
     rows = frozen(as_matrix(X, finite=False))
     (n, d), origin = rows.shape, find_origin(rows).astype(precision)
 
-    def part(start: int, stop: int) -> np.ndarray:
-        products = blank_products(d + 1)
-        for first in range(start, stop, _spell(d)):
-            add_column_products(rows[first : min(first + _spell(d), stop)], origin, products)
-        return products
-
+    square = _products(lambda a, b, out: add_column_products(rows[a:b], origin, out), n, d + 1)
     with np.errstate(over="ignore", invalid="ignore"):
-        square = as_square(reduce(np.add, map_parts(part, n, _parts(n, d))), d + 1)
         sums = square[d, :d]
         matrix = np.outer(sums, sums / -n)
         matrix += square[:d, :d]
@@ -62,28 +59,45 @@ def scatter_of(X: ArrayLike, precision: type = np.float64) -> Scatter:
 
 def gram_of(rows: np.ndarray, summary: Summary, precision: type = np.float64) -> np.ndarray:
     """The Gram matrix of a checked matrix, with products as in `scatter_of`."""
-    mean, suited = summary.mean, _suits_float32(summary.squares.max() / len(rows))
-    (n, d), rows, like = rows.shape, frozen(rows), np.empty(0, precision if suited else float)
+    suited = _suits_float32(summary.squares.max() / len(rows))
+    like: np.ndarray = np.empty(0, precision if suited else float)
+    (n, d), rows = rows.shape, frozen(rows)
+    return _products(
+        lambda a, b, out: add_row_products(rows, (a, b), summary.mean, like, out), d, n
+    )
 
-    def part(start: int, stop: int) -> np.ndarray:
-        products = blank_products(n)
-        for first in range(start, stop, _spell(n)):
-            add_row_products(rows, (first, min(first + _spell(n), stop)), mean, like, products)
-        return products
 
-    return as_square(reduce(np.add, map_parts(part, d, _parts(d, n))), n)
+@serial_blas()
+def narrowed(rows: np.ndarray) -> np.ndarray:
+    """Rows as far apart as those of a checked matrix, in no more columns than there are rows.
+
+    They are a Cholesky factor of the Gram matrix.
+    """
+    factor, order, rank, _ = dpstrf(gram_of(rows, summary_of(rows)).T, overwrite_a=True)
+    for row, line in enumerate(factor.T):
+        line[row + 1 :] = 0  # What is left of the Gram matrix.
+    return factor.T[order.argsort(), : max(rank, 1)]
 
 
 def _suits_float32(variance: float) -> bool:
     return 1e-20 < variance < 1e20
 
 
-def _parts(length: int, side: int) -> int:
-    """The parts to cut the long side into. They are few, as each returns a triangle."""
-    work = length * side * (side + 50) // 12_000_000
-    return min(work, max(length // side, 2), 64 if side < 200 else 8 if side < 1000 else 2)
+def _products(add: Callable[[int, int, np.ndarray], None], length: int, side: int) -> np.ndarray:
+    """The square of products that `add(start, stop, products)` sums along the long side."""
+    # Parts are few, as each keeps a triangle. They go in spells, to let Ctrl-C through.
+    most = 64 if side < 200 else 8 if side < 1000 else 2
+    count = min(length * side * (side + 50) // 12_000_000, max(length // side, 2), most)
+    parts = [blank_products(side) for _ in range(max(count - count % 2, 1))]
+    size, spell = -(-length // len(parts)), 512 * (1 + 20_000_000 // side**2)
 
+    def add_spell(done: int, part: int) -> None:
+        start = part * size + done
+        add(start, min(start + spell, (part + 1) * size, length), parts[part])
 
-def _spell(side: int) -> int:
-    """So much of the long side goes to one call of a kernel, to let Ctrl-C through."""
-    return 512 * (1 + 20_000_000 // side**2)
+    for done in range(0, size, spell):
+        map_tasks(partial(add_spell, done), range(len(parts)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        while len(parts) > 1:
+            parts[0] += parts.pop()
+    return as_square(parts[0], side)

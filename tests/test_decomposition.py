@@ -3,13 +3,14 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmlib
 from kmlib.decomposition import components_of, fit_pca
 from kmlib.kernels.threads import threads
-from kmlib.scatter import scatter_of
+from kmlib.scatter import narrowed, scatter_of
 
 
 def table(n, d, seed=0):
@@ -54,6 +55,72 @@ def test_a_few_components_of_a_large_square_table_are_exact(spectrum):
     assert_allclose(fitted.variance, expected, atol=1e-14)
     assert_allclose(fitted.transform(X).var(axis=0, ddof=1), expected, atol=1e-14)
     assert_allclose(fitted.axes @ fitted.axes.T, np.eye(3), atol=1e-10)
+
+
+WAYS = {"scatter": (4001, 131), "gram": (131, 4001), "lanczos": (701, 803)}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("first", [1, 1e4])
+@pytest.mark.parametrize("scale", [1, 1e-25, 1e25])
+def test_float32_keeps_its_digits(way, first, scale):
+    X = table(*WAYS[way])
+    X += first * np.outer(np.sin(np.arange(len(X))), X[0]) + 100
+    X = (X * scale).astype(np.float32)
+    ours, peer = fit_pca(X, 3), PCA(3, svd_solver="full").fit(X.astype(float))
+    assert_allclose(ours.variance, peer.explained_variance_, rtol=1e-5)
+    assert_allclose(ours.axes, peer.components_, atol=1e-5)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("scale", [1e-120, 1e120])
+def test_units_do_not_matter(way, scale):
+    X = table(*WAYS[way])
+    plain, scaled = fit_pca(X, 2), fit_pca(X * scale, 2)
+    assert_allclose(scaled.axes, plain.axes, atol=1e-10)
+    assert_allclose(scaled.variance, plain.variance * scale**2, rtol=1e-10)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [2, 9])
+def test_a_missing_value_is_named(way, dtype, count):
+    X = table(*WAYS[way]).astype(dtype)
+    fitted = fit_pca(X, count)
+    X[-2, 100] = np.nan
+    for call in (lambda: fit_pca(X, count), lambda: fitted.transform(X)):
+        with pytest.raises(ValueError, match=f"row {len(X) - 2}, column 100"):
+            call()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_shape_and_spectrum_matches_an_svd(seed):
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(130, 420, 2)
+    rank, count = rng.choice([2, 12, 129]), rng.integers(1, 7)
+    strengths = np.arange(1.0, rank + 1) ** -rng.choice([0, 0.5, 4])
+    X = (rng.normal(size=(n, rank)) * strengths) @ rng.normal(size=(rank, d)) + 7
+    fitted, C = fit_pca(X, count), X - X.mean(axis=0)
+    variance = np.linalg.svd(C, compute_uv=False)[:count] ** 2 / (n - 1)
+    floor = 1e-13 * variance[0]
+    assert_allclose(fitted.variance, variance, rtol=1e-9, atol=floor)
+    assert_allclose(np.cov(fitted.transform(X).T), np.diag(variance), atol=100 * floor)
+
+
+@pytest.mark.parametrize("d", [9, 70, 300])
+@pytest.mark.parametrize("count", [1, 3, 5, 9])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_scores_are_products_with_the_axes(d, count, dtype):
+    X = (table(203, d) + 1e4).astype(dtype)
+    fitted = fit_pca(X, count)
+    tolerance = 1e-4 if dtype == np.float32 else 1e-12
+    assert_allclose(fitted.transform(X), (X - fitted.mean) @ fitted.axes.T, atol=tolerance)
+
+
+@pytest.mark.parametrize("X", [table(30, 700), table(5, 90).repeat(4, axis=0), np.ones((3, 80))])
+def test_narrowed_rows_keep_their_distances(X):
+    assert narrowed(X).shape[1] <= len(X)
+    assert_allclose(pdist(narrowed(X)), pdist(X), atol=1e-6)
 
 
 def test_loadings_of_standardised_columns_are_correlations():

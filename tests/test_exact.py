@@ -1,3 +1,5 @@
+import tracemalloc
+
 import ckwrap
 import numpy as np
 import pytest
@@ -52,3 +54,13 @@ def test_the_bound_is_tight_on_a_line_and_for_clear_groups():
     assert kmlib.lower_bound(np.c_[x, 2 * x], 4) == pytest.approx(5 * kmlib.exact_1d(x, 4).sse)
     X = blobs(600, 50, 3)[0]
     assert kmlib.lower_bound(X, 3) > 0.95 * kmlib.kmeans(X, 3).sse
+
+
+def test_memory_is_forty_bytes_a_row():
+    x = np.random.default_rng(0).normal(size=100_000)
+    kmlib.exact_1d(x[:99], 4)
+    tracemalloc.start()
+    kmlib.exact_1d(x, 4)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 42 * len(x)

@@ -1,9 +1,12 @@
+import numba
 import numpy as np
 import pytest
 from oracle import blobs, plain_lloyd, squared_distances
 from sklearn.cluster import KMeans as Peer
 
 import kmlib
+from kmlib.kernels.simd import lanes, load, store
+from kmlib.kernels.sketch import bound_tile, sketch_centers, sketch_tile
 
 pytestmark = pytest.mark.filterwarnings("ignore::kmlib.ConvergenceWarning")
 SHAPES = [(50, 1, 3), (801, 2, 5), (3000, 3, 40), (2500, 9, 7), (1000, 42, 8), (130, 1100, 6)]
@@ -66,6 +69,56 @@ def test_pruning_in_a_large_table_with_far_centres_on_the_move(seed):
     X = np.random.default_rng(seed).lognormal(0, 1 + seed / 2, (80_000, 3))
     X = X.astype(["f4", "f8"][seed % 2])
     for step in kmlib.lloyd_steps(X, X[:12], max_iter=40):
+        assert (step.labels == kmlib.nearest(X, step.centers)[0]).all()
+
+
+@numba.njit
+def sketched_bounds(X, labels, centers, middle, scale):
+    out = np.empty((2, 64), np.float32)
+    tile = np.empty((X.shape[1] + 8) * 64, np.float32)
+    words = np.empty(len(tile), np.int32)
+    for first in range(0, 64, lanes(tile)):
+        lengths = sketch_tile(X, np.arange(first, first + lanes(tile)), middle, scale, tile, words)
+        sketched = sketch_centers(centers, middle, scale)
+        upper, lower = bound_tile(words, lengths, load(labels, first), sketched)
+        store(out[0], first, upper)
+        store(out[1], first, lower)
+    return out
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_sketch_bounds_the_true_distances(seed):
+    rng, X = np.random.default_rng(seed), awkward(seed).astype(float)
+    if seed % 4 == 0:  # All cells round the same way: the worst case.
+        X = np.outer(rng.normal(size=len(X)), np.ones(X.shape[1]))
+    centers, middle = X[60 : 62 + seed % 7].copy(), X.mean(axis=0) * (seed % 4 > 0)
+    scale = 2.0 ** (20 - np.ceil(np.log2(np.abs(centers - middle).max())))
+    labels = rng.integers(len(centers), size=64, dtype=np.int32)
+    upper, lower = sketched_bounds(X, labels, centers, middle, scale)
+    true = np.sqrt(squared_distances(X[:64], centers)) * scale
+    own = true[np.arange(64), labels]
+    true[np.arange(64), labels] = np.inf
+    assert not (upper < own * (1 - 1e-7)).any()
+    assert not (lower > true.min(axis=1) * (1 + 1e-7)).any()
+    assert np.nanmedian(upper - own) < 0.1 * np.linalg.norm(centers - middle, axis=1).max() * scale
+
+
+@pytest.mark.parametrize(("d", "k"), [(3, 5), (21, 9), (21, 41), (6, 300), (131, 7), (131, 40)])
+@pytest.mark.parametrize("kind", ["noise", "whole numbers", "outliers"])
+def test_long_runs_on_the_sketch_are_exact(d, k, kind):
+    rng = np.random.default_rng(d)
+    X = rng.integers(0, 9, (6001, d)) if kind == "whole numbers" else rng.normal(size=(6001, d))
+    X = (X + 1e3).astype(["f4", "f8"][k % 2])
+    X[-3:] *= 1e12 if kind == "outliers" else 1
+    for step in kmlib.lloyd_steps(X, kmlib.seed_centers(X, k, "random"), max_iter=25):
+        assert (step.labels == kmlib.nearest(X, step.centers)[0]).all()
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e30])
+def test_centres_may_start_at_another_scale(size):
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    X[:: 1999 // 8] = 0
+    for step in kmlib.lloyd_steps(X, X[1:7] * size):
         assert (step.labels == kmlib.nearest(X, step.centers)[0]).all()
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import time
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,22 @@ def test_fits_after_a_fork():
     expected = bits(kmlib.KMeans, X)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(bits, (kmlib.KMeans, X)).get(60) == expected
+
+
+def test_helpers_that_come_and_go_change_nothing(monkeypatch):
+    X = blobs(9000, 30, 1)[0]
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+
+    def steps(count, pause):
+        with kmlib.threads(count):
+            for step in kmlib.lloyd_steps(X, X[:6], max_iter=40):
+                time.sleep(pause * (step.iteration % 3))
+                yield step.centers.tobytes(), step.labels.tobytes()
+
+    alone = list(steps(1, 0))
+    with ThreadPoolExecutor(4) as pool:
+        runs = pool.map(lambda run: list(steps(2 + run % 4, run * 2e-5)), range(12))
+        assert all(run == alone for run in runs)
 
 
 def test_thread_limits_are_obeyed(monkeypatch):

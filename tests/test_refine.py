@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,3 +87,15 @@ def test_the_elbow_never_rises(seed, options):
     assert curve.index.tolist() == list(range(1, 16))
     assert curve[1] == pytest.approx(((X - X.mean()) ** 2).sum().sum())
     assert (curve.diff().dropna() < 0).all()
+
+
+def test_groups_in_a_large_wide_table_are_found_in_little_memory():
+    rng = np.random.default_rng(0)
+    X, groups = rng.standard_normal((2900, 3000), np.float32), rng.integers(8, size=2900)
+    X += rng.normal(0, 0.2, (8, 3000)).astype(np.float32)[groups]
+    assert same_partition(kmlib.kmeans(X, 8).labels, groups)
+    tracemalloc.start()
+    kmlib.kmeans(X, 8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2

@@ -5,9 +5,12 @@ So helpers stay in compiled code for a moment after a pass, and watch a board of
 next. Each chunk of a pass goes to the first thread to claim it: nobody waits for an absent helper.
 """
 
+import os
 from typing import Any
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kmlib.kernels.jit import inner
@@ -45,13 +48,27 @@ def _update(operation: str) -> Any:
 add, raise_to = _update("add"), _update("max")  # Each returns the counter's old value.
 
 
+@intrinsic
+def _give_way(_: Any) -> Any:
+    """Let another thread have this core, if one is waiting for it."""
+
+    def build(_: Any, builder: Any, *__: Any) -> None:
+        if os.name == "posix":
+            kind = ir.FunctionType(ir.IntType(32), [])
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, "sched_yield"), [])
+
+    return types.none(), build
+
+
 @inner
 def await_count(board: Array, place: int, count: int) -> bool:
     """Whether a counter reaches this count soon."""
-    looks = 0
-    while read(board, place) < count and looks < PATIENCE:
-        looks += 1
-    return looks < PATIENCE
+    for looks in range(1, PATIENCE):
+        if read(board, place) >= count:
+            return True
+        if looks % 8192 == 0:
+            _give_way()
+    return False
 
 
 @inner

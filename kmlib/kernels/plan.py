@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmlib.kernels.arrays import empty
-from kmlib.kernels.bounds import OWN, measure_moves
+from kmlib.kernels.bounds import OTHER, OWN, measure_moves
 from kmlib.kernels.jit import kernel
 from kmlib.kernels.screen import CACHED, Array, pack_centers, scale_for, scan_cycles
 from kmlib.kernels.simd import lanes
@@ -41,14 +41,13 @@ class Plan(NamedTuple):
 
 @kernel
 def first_plan(X: Array, origin: Array, centers: Array) -> Plan:
-    none, directions = empty((0, 0), np.float32), empty((0, 0), np.int32)
-    (n, d), yes, no = X.shape, np.bool_(True), np.bool_(False)
-    debt = 3 * n * (20 + 1.5 * d)  # Three drawings.
-    usage, frame = (
-        Usage(np.intp(_NEVER), no, no, no, debt),
-        pack_centers(centers, origin, empty(0, np.float32), 0.0),
-    )
-    return Plan(centers, yes, X.size > CACHED, frame, none, origin, (directions, none), usage)
+    (n, d), none = X.shape, empty((0, 0), np.float32)
+    frame = pack_centers(centers, origin, empty(0, np.float32), 0.0)
+    usage = Usage(
+        _NEVER, False, False, False, 3 * n * (20 + 1.5 * d)
+    )  # The cost of three drawings.
+    sketched = empty((0, 0), np.int32), none
+    return Plan(centers, True, X.size > CACHED, frame, none, origin, sketched, usage)
 
 
 @kernel
@@ -62,7 +61,7 @@ def next_plan(last: Plan, centers: Array, sums: Array, counts: Any, room: bool) 
     if not 1e-5 < wanted / scale < 1e5:  # Bounds and sketch are void in a new scale.
         scale, drawn = wanted, False
         for c in range(k):
-            moves[OWN, c] = np.inf
+            moves[OWN, c] = moves[OTHER, c] = np.inf
 
     # Cycles a row: to screen it, to check it against the sketch, and to pick it out of that.
     screen, check = scan_cycles(k, d), 2 + d / (4 if distant else 8) + k * (d + 6) / 60
@@ -82,4 +81,4 @@ def next_plan(last: Plan, centers: Array, sums: Array, counts: Any, room: bool) 
     crowd = 1 + int(0.8 * lanes(moves) * check / (check + pick if picking else screen))
     usage = Usage(crowd if using else _NEVER, picking, drawing, drawn or drawing, debt)
     frame = pack_centers(centers, origin, moves[OWN], scale)
-    return Plan(centers, np.bool_(False), distant, frame, moves, middle, sketched, usage)
+    return Plan(centers, False, distant, frame, moves, middle, sketched, usage)

@@ -35,7 +35,7 @@ from kmlib.kernels.vectors import STRIP
 
 
 @kernel
-def pad(vectors: Array, like: Array) -> Array:
+def _pad(vectors: Array, like: Array) -> Array:
     """The vectors as kernels want them, in the precision of `like`."""
     count, d = vectors.shape
     padded = zeros(padded_shape(count, d), like)
@@ -95,7 +95,7 @@ def _spread(X: Array, first: int, mean: Array, scores: Array, out: Array, a: int
 def project(X: Array, mean: Array, axes: Array, out: Array) -> bool:
     """Write `C @ axes.T` to `out`. True if all is finite."""
     scores, finite = empty(8, np.float64), True
-    padded = pad(axes, scores)
+    padded = _pad(axes, scores)
     for first in range(0, len(X), 4):
         for a in range(0, len(axes), 2):
             _score(X, first, mean, padded, a, scores)
@@ -107,9 +107,16 @@ def project(X: Array, mean: Array, axes: Array, out: Array) -> bool:
     return finite
 
 
+def frame_of(mean: Array, axes: Array, like: Array) -> Any:
+    """What `screen` takes, so that its scores are those on these axes."""
+    origin, padded = mean.astype(like.dtype), _pad(axes, like)
+    starts = np.resize(np.einsum("aj,j->a", axes, origin - mean), len(padded))
+    return origin, padded, starts.astype(like.dtype), 1.0
+
+
 @kernel
 def project_tiles(X: Array, frame: Any, out: Array) -> bool:
-    """`project` for many axes, in the precision of X. The screen takes them for its centres."""
+    """`project` for many axes, in the precision of X."""
     tile, scores, _ = workspace(frame[1])
     rows, nothing = empty(lanes(tile), np.intp), fill(tile, 0)
     for first in range(0, len(X), len(rows)):
@@ -127,7 +134,7 @@ def combine(X: Array, mean: Array, vectors: Array, scored: bool) -> Array:
     """`vectors @ C`; or, if they are to be `scored` first, `vectors @ C.T @ C`."""
     scores = zeros(8, np.float64)
     out = zeros(padded_shape(len(vectors), len(mean)), scores)
-    axes = pad(vectors, scores) if scored else out
+    axes = _pad(vectors, scores) if scored else out
     for first in range(0, len(X), 4):
         for a in range(0, len(vectors), 2):
             if scored:
