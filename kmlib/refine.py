@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from kmlib.decomposition import rough_scores
-from kmlib.geometry import distances
+from kmlib.geometry import distances, find_nearest
 from kmlib.kernels.swaps import search
 from kmlib.kernels.threads import map_tasks
 from kmlib.lloyd import Run, assign, lloyd
@@ -120,19 +120,29 @@ class Refiner:
     def ladder(self, top: Run) -> list[Run]:
         """A result for each k up to that of `top`. Each search starts from the k above."""
         k_max = len(top.step.centers)
-        points, centers, runs = self._summarise(top.step.centers), top.step.centers, []
-        for k in range(k_max, 0, -1):
-            rivals = points.search(centers, self.effort, self.rng)
-            if points.hidden and 1 < k < k_max:  # The summary may misjudge the start itself.
-                rivals.append(centers)
-            finished = (lloyd(self.table, centers, self.max_iter, self.tol) for centers in rivals)
-            runs.append(self._converge(min(finished, key=lambda run: run.step.sse)))
-            centers = points.drop_one(runs[-1].step.centers) if k > 1 else centers
-        runs[0] = min(runs[0], top, key=lambda run: run.step.sse)
-        return runs[::-1]
+        best = {k_max: top}
+        # Each summary misjudges close rivals in its own way, so consult several if that is cheap.
+        cheap = self._is_modest(3) and not self._is_small(k_max)
+        rounds = max(math.ceil(3 * min(self.effort, 1) * cheap), 1)
+        for number in range(rounds):
+            centers = best[k_max].step.centers
+            points = self._summarise(centers)
+            for k in range(k_max, 0, -1):
+                rivals = points.search(centers, self.effort / rounds, self.rng)
+                if points.hidden and 1 < k < k_max and not number:  # It may misjudge the start too.
+                    rivals.append(centers)
+                runs = [lloyd(self.table, rival, self.max_iter, self.tol) for rival in rivals]
+                run = min(runs, key=lambda run: run.step.sse)
+                if k not in best or run.step.sse < best[k].step.sse * (1 - 1e-12):
+                    best[k] = run
+                centers = points.drop_one(best[k].step.centers) if k > 1 else centers
+        for k in range(2, k_max + 1 if rounds > 1 else 0):  # A summary hides much of their spread.
+            split = self.table.map(partial(_split_widest, best[k - 1].step.centers))[0]
+            best[k] = self._better(best[k], split)
+        return [self._converge(best[k]) for k in range(1, k_max + 1)]
 
-    def _is_modest(self) -> bool:
-        return isinstance(self.table, Rows) and self.table.X.size <= MODEST
+    def _is_modest(self, leeway: int = 1) -> bool:
+        return isinstance(self.table, Rows) and self.table.X.size <= leeway * MODEST
 
     def _is_small(self, k: int) -> bool:
         n, d = self.table.shape
@@ -193,6 +203,17 @@ def _cell_means(
     step = table.assign(oversample(table, batches, rng, centers))
     table.forget()
     return step.means[step.sizes > 0], step.sizes[step.sizes > 0], step.sse
+
+
+def _split_widest(
+    centers: np.ndarray, X: np.ndarray, weights: np.ndarray | None, block: int
+) -> np.ndarray:
+    """The centres, with that of the cluster of highest SSE split towards its farthest row."""
+    labels, costs = find_nearest(X, centers)
+    costs *= 1 if weights is None else weights
+    widest = np.bincount(labels, costs).argmax()
+    step = (X[np.argmax(costs * (labels == widest))] - centers[widest]) / 16
+    return np.vstack([np.delete(centers, widest, 0), centers[widest] + [step, -step]])
 
 
 def _distinct(X: np.ndarray, weights: np.ndarray | None, block: int) -> Points:
