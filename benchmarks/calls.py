@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
 
 import kmlib
-from benchmarks.common import groups, markdown, ms, noise, timed
+from benchmarks.common import groups, markdown, ms, noise, patches, timed
 
 SHAPES = [(150, 4, 3), (5_000, 10, 8), (2_000_000, 20, 10), (200_000, 20, 100), (50_000, 384, 256)]
 
@@ -25,8 +26,13 @@ def methods():
             yield line | {"SSE ratio": f"{ours / theirs:.4f}"}
 
 
+def blobs(n, d, k):
+    return make_blobs(n, d, centers=k, random_state=0)[0]
+
+
 def elbows():
-    for make, d, k in [(groups, 2, 5), (groups, 10, 6), (groups, 42, 8), (noise, 10, 1)]:
+    tables = [(groups, 2, 5), (groups, 10, 6), (groups, 42, 8), (blobs, 8, 3), (blobs, 20, 8)]
+    for make, d, k in [*tables, (noise, 3, 1), (noise, 10, 1), (patches, 48, 1)]:
         X = make(50_000, d, k)
         ours, curve = timed(partial(kmlib.elbow, X, 12))
         theirs, loop = timed(

@@ -7,12 +7,13 @@ included.
 """
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 from sklearn import decomposition, preprocessing
 
 import kmlib
-from benchmarks.common import markdown, ms, timed
+from benchmarks.common import markdown, ms, noise, timed
 
 SHAPES = [(150, 4), (2_000_000, 20), (801, 20_531)]
 PCA_ONLY = [(189, 500), (40_000, 42), (50_000, 384), (3_000, 3_000)]
@@ -30,12 +31,12 @@ def table(n, d, dtype):
     return X
 
 
-def solvers(n, d):
+def solvers(n, d, count=2):
     """Those that might be fastest: the others take many times as long on this shape."""
     names = ["covariance_eigh"] if d <= min(n, 1000) else []
     names += ["full"] if n * d < 1e6 else []
     names += ["randomized", "arpack"] if d > 100 else []
-    return {name: decomposition.PCA(2, svd_solver=name, random_state=0) for name in names}
+    return {name: decomposition.PCA(count, svd_solver=name, random_state=0) for name in names}
 
 
 def compare(X, ours, peers):
@@ -53,6 +54,26 @@ def compare(X, ours, peers):
         }
 
 
+def harder():
+    """More components, and noise, whose first components are all but tied."""
+    cases = [(table, 10), (table, 50), (lambda n, d, dtype: noise(n, d, 1).astype(dtype), 2)]
+    for (make, count), (n, d) in product(
+        cases, [(189, 500), (50_000, 384), (801, 20_531), (3_000, 3_000)]
+    ):
+        line = {
+            "Table": f"{'factors' if make is table else 'noise'}, {n:,} x {d:,}",
+            "Components": count,
+        }
+        for dtype in [np.float64, np.float32]:
+            X, peers = make(n, d, dtype), solvers(n, d, count)
+            mine, theirs = (
+                min(seconds(partial(model.fit_transform, X)) for model in models)
+                for models in ([kmlib.PCA(count)], peers.values())
+            )
+            line[f"{X.dtype}, ms"] = f"{ms(mine)} / {ms(theirs)} (**{theirs / mine:.1f}x**)"
+        yield line
+
+
 def run(folder=None):
     lines = []
     for shape in SHAPES + PCA_ONLY:
@@ -62,7 +83,7 @@ def run(folder=None):
                 lines += compare(X, kmlib.MinMaxScaler(), {"": preprocessing.MinMaxScaler()})
                 lines += compare(X, kmlib.StandardScaler(), {"": preprocessing.StandardScaler()})
             lines += compare(X, kmlib.PCA(2), solvers(*shape))
-    return markdown(lines)
+    return f"{markdown(lines)}\n\n{markdown(list(harder()))}"
 
 
 if __name__ == "__main__":

@@ -5,9 +5,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmlib.validation import as_matrix, as_weights, is_dask
+
+
+class KeepsPrecision:
+    """Tells scikit-learn that `transform` gives float32 for float32."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
 
 def checked(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Any:

@@ -13,7 +13,7 @@ from sklearn.base import (
 )
 
 from kmlib import clustering, online, result
-from kmlib.estimators.base import by_rows, checked
+from kmlib.estimators.base import KeepsPrecision, by_rows, checked
 from kmlib.geometry import distances, find_nearest
 from kmlib.kernels.threads import threads
 from kmlib.partition import Rows
@@ -25,7 +25,9 @@ class _ConvergenceWarning(result.ConvergenceWarning, exceptions.ConvergenceWarni
     """Caught by a filter for either library's warning."""
 
 
-class _Centers(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class _Centers(
+    ClassNamePrefixFeaturesOutMixin, KeepsPrecision, TransformerMixin, ClusterMixin, BaseEstimator
+):
     """What can be done with fitted centres."""
 
     n_threads: int | None
@@ -59,11 +61,6 @@ class _Centers(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cluster_centers_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class KMeans(_Centers):

@@ -10,11 +10,10 @@ from sklearn.base import (
     OneToOneFeatureMixin,
     TransformerMixin,
 )
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kmlib.decomposition import Components, components_of, fit_pca
-from kmlib.estimators.base import by_blocks, by_rows, checked
+from kmlib.estimators.base import KeepsPrecision, by_blocks, by_rows, checked
 from kmlib.scaling import Scaling, Summary, summary_of
 from kmlib.scatter import Scatter, scatter_of
 from kmlib.validation import as_matrix, is_dask
@@ -22,7 +21,7 @@ from kmlib.validation import as_matrix, is_dask
 MAX_DASK_COLUMNS = 2000  # Each block sends back a square of this side.
 
 
-class _Transformer(TransformerMixin, BaseEstimator):
+class _Transformer(KeepsPrecision, TransformerMixin, BaseEstimator):
     """Applies the fitted map, `_map`, forwards and backwards."""
 
     _map: Scaling | Components
@@ -47,11 +46,6 @@ class _Transformer(TransformerMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_map")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class _Scaler(OneToOneFeatureMixin, _Transformer):

@@ -11,11 +11,12 @@ import numpy as np
 from kmlib.kernels.arrays import recast
 from kmlib.kernels.bounds import loosen
 from kmlib.kernels.jit import inner, unsigned
-from kmlib.kernels.nearest import first_bits, nearest_in_tile
+from kmlib.kernels.nearest import nearest_in_tile
 from kmlib.kernels.plan import Plan
 from kmlib.kernels.screen import DEPTH, Array, next_rows
 from kmlib.kernels.simd import (
     count_bits,
+    first_bits,
     lanes,
     load,
     lowest_bit,

@@ -8,6 +8,7 @@ from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import kernel, unsigned
 from kmlib.kernels.screen import CACHED, Array, exact_distance, next_rows, screen, workspace
 from kmlib.kernels.simd import (
+    first_bits,
     lanes,
     load,
     load_strip,
@@ -81,9 +82,7 @@ def try_centers(
             for r in range(count):
                 tile[r], marks[unsigned(start + r)] = costs[unsigned(start + r)] * scale, 0
             for c in range(len(trials)):
-                nearer = not_above(own + load(scores, c * width), load(tile, 0)) & ~(
-                    -2 << count - 1
-                )
+                nearer = not_above(own + load(scores, c * width), load(tile, 0)) & first_bits(count)
                 while nearer:
                     row = start + lowest_bit(nearer)
                     nearer &= nearer - 1

@@ -15,7 +15,7 @@ import numpy as np
 
 from kmlib.kernels.arrays import empty, zeros
 from kmlib.kernels.jit import inner, kernel, unsigned
-from kmlib.kernels.screen import FLOOR, Array, exact_distance, scale_for
+from kmlib.kernels.screen import FLOOR, Array, ceiling_of, exact_distance, scale_for
 from kmlib.kernels.simd import (
     fill,
     if_less,
@@ -82,8 +82,7 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
 
 @inner(forceinline=True)
 def _most(least: float, line: Array, error: float) -> float:
-    """The most that a squared distance can be, given its score, which is the least."""
-    most = least * (1 + 5 * error) + line[OWN] * (7 * error) + 3 * FLOOR
+    most = ceiling_of(least, line[OWN], error)
     return most if most < np.inf else np.inf
 
 

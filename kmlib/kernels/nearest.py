@@ -10,6 +10,7 @@ from kmlib.kernels.screen import (
     CACHED,
     FLOOR,
     Array,
+    ceiling_of,
     exact_distance,
     next_rows,
     relative_error,
@@ -19,6 +20,7 @@ from kmlib.kernels.screen import (
 )
 from kmlib.kernels.simd import (
     fill,
+    first_bits,
     if_less,
     lanes,
     load,
@@ -31,12 +33,6 @@ from kmlib.kernels.simd import (
 )
 
 FAR = 1e36  # A square that overflows in float32 is at least this.
-
-
-@inner
-def first_bits(count: int) -> int:
-    """One bit for each of the first `count` lanes."""
-    return ~(-2 << count - 1)
 
 
 @inner
@@ -61,8 +57,7 @@ def nearest_in_tile(
         second = minimum(maximum(score, best), second)
         label = if_less(score, best, c, label)
         best = minimum(score, best)
-    error = relative_error(tile, X.shape[1])
-    ceiling = (own + best) * (1 + 5 * error) + own * (7 * error) + 3 * FLOOR
+    ceiling = ceiling_of(own + best, own, relative_error(tile, X.shape[1]))
     upper, lower = root(ceiling), root(minimum(fill(tile, FAR), maximum(zero, own + second)))
     store(tile, 0, label)
     store(tile, width, upper)

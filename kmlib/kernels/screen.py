@@ -90,6 +90,12 @@ def relative_error(tile: Array, d: int) -> float:
     return 2.1 * rounding * (min(d, DEPTH) + d // DEPTH + 10)
 
 
+@inner(forceinline=True)
+def ceiling_of(least: Any, own: Any, error: float) -> Any:
+    """The most that a squared distance can be, given the least from the screen, and |x|^2."""
+    return least * (1 + 5 * error) + own * (7 * error) + 3 * FLOOR
+
+
 @inner(fastmath={"reassoc"})
 def scale_for(centers: Array, origin: Array) -> float:
     """The power of two, which scales without rounding, that puts the centres within about 1e6."""
@@ -182,7 +188,8 @@ def _along_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -
     for r in range(0, len(rows), 4):
         four = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
         ahead = (rows[r + 4] - rows[r] if r + 4 < len(rows) else 4) * d
-        ahead = ahead if d < 100 * per_line(X) else 24 * per_line(X)
+        if X.size <= CACHED or d > 100 * per_line(X):  # The next four would crowd the cache.
+            ahead = (4 if X.size <= CACHED else 24) * per_line(X)
         for start in range(0, d, 64 * step):
             stop, own, s0, s1 = min(start + 64 * step, d), zero, zero, zero
             for j in range(start, stop, step):  # The first two centres hide the wait for memory.

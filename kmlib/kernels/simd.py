@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
+from kmlib.kernels.jit import inner
 from kmlib.kernels.vectors import (
     INT,
     STRIP,
@@ -199,6 +200,12 @@ def not_above(_: Any, a: Any, b: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(a, b), build
+
+
+@inner
+def first_bits(count: int) -> int:
+    """One bit for each of the first `count` lanes."""
+    return ~(-2 << count - 1)
 
 
 @intrinsic
