@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
+    _FEATURES = codegen.get_host_cpu_features()
 # A tile has this many bytes of lanes, so that four tiles fill half the vector registers.
 AVX512 = "+avx512f" in _FEATURES
 TILE_BYTES = 256 if AVX512 else 64
