@@ -12,7 +12,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmlib.eigen import RESIDUAL, Pairs, block_size, lanczos, leading, most_steps, times
+from kmlib.eigen import RESIDUAL, Pairs, lanczos, leading, times, worth_trying
 from kmlib.kernels.blas import serial_blas
 from kmlib.kernels.projection import frame_of, project, project_tiles
 from kmlib.kernels.screen import frozen
@@ -145,9 +145,8 @@ def _lanczos_steps(rows: np.ndarray, count: int) -> int:
     less square the table is.
     """
     side, squareness = min(rows.shape), min(rows.shape) / max(rows.shape)
-    passes = side / (12 + 56 // rows.itemsize * block_size(count)) + 10 * squareness
-    steps = int(min(passes / (1.01 - squareness), most_steps(side, count)))
-    return steps if steps >= 18 else 0
+    passes = side / (40 if rows.itemsize == 4 else 26) + 10 * squareness
+    return worth_trying(passes / (1.01 - squareness), side, count)
 
 
 def _axes_of(

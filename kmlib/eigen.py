@@ -19,8 +19,7 @@ RESIDUAL = 1e-12  # Of each eigenvalue: about what rounding leaves in a direct m
 def leading(matrix: np.ndarray, count: int, residual: float = RESIDUAL) -> Pairs:
     """The first `count` eigenpairs of a symmetric matrix."""
     size = len(matrix)
-    steps = most_steps(size, count)
-    if steps >= 32:
+    if steps := worth_trying(size if size >= 128 else 0, size, count):
         multiply = partial(times, frozen(matrix), np.zeros(size), scored=False)
         if found := lanczos(multiply, size, count, steps, residual):
             return found
@@ -41,15 +40,10 @@ def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool
     return reduce(np.add, map_parts(part, len(rows), parts))
 
 
-def block_size(count: int) -> int:
-    """The vectors that `lanczos` multiplies at a time. With fewer than `count`, it could miss
-    repeated eigenvalues."""
-    return count + count % 2
-
-
-def most_steps(size: int, count: int) -> int:
-    """With more steps of `lanczos` than this, a direct method is quicker."""
-    return size // (2 * block_size(count))
+def worth_trying(steps: float, size: int, count: int) -> int:
+    """The steps to allow `lanczos`, or 0: these, but no more than a direct method would cost."""
+    allowed = int(min(steps, size / 4))
+    return allowed if allowed >= 15 + 1.5 * count else 0
 
 
 def lanczos(
@@ -57,34 +51,34 @@ def lanczos(
 ) -> Pairs | None:
     """The first `count` eigenpairs of a matrix A known only by `multiply(V)`, which is V A.
 
-    The answer is sought in the span of V, V A, V A^2, ... Returns None as soon as it seems that
-    `steps` products will not bring each pair's residual below this share of its eigenvalue.
+    The answer is sought in the span of V, V A, V A^2, ..., where V has two rows. Returns None as
+    soon as it seems that about `steps` products will not bring each pair's residual below this
+    share of its eigenvalue.
     """
-    width = block_size(count)
-    steps, check, unit = min(steps, size // width - 1), 5, 0.0
-    basis, projected = np.empty(((steps + 1) * width, size)), np.zeros(((steps + 1) * width,) * 2)
-    block = np.random.default_rng(0).random((width, size)) - 0.5
-    for step in range(steps + 1):
-        known = step * width
+    last = 3 * steps // 2  # It would be a waste to give up just before the end.
+    basis, projected = np.empty((2 * last + 2, size)), np.zeros((2 * last + 2, 2 * last + 2))
+    block, check, unit = np.random.default_rng(0).random((2, size)) - 0.5, count + 3, 0.0
+    for step in range(last + 1):
+        known = 2 * step
         extend_basis(basis, known, block, projected)
         if step == check:
             values, weights = _direct(projected[:known, :known], count + 2)
-            if not values[count - 1] * residual > values[0] * 1e-16:
+            wanted, weights = values[:count], weights[:count]
+            if not wanted[-1] * residual > wanted[0] * 1e-16:
                 return None  # Rounding beside the first would swamp the last.
-            errors = (
-                weights[:count, -width:] @ projected[known - width : known, known : known + width]
-            )
-            excess = math.sqrt(((errors / values[:count, None]) ** 2).sum()) / residual
-            if excess <= 1:
-                return values[:count] * unit, weights[:count] @ basis[:known]
+            errors = weights[:, -2:] @ projected[known - 2 : known, known : known + 2]
+            excess = math.sqrt(((errors / wanted[:, None]) ** 2).sum()) / residual
+            if excess <= 1:  # Two rows find a repeated eigenvalue twice, and could miss a third.
+                repeated = (wanted[1:-1] > wanted[:-2] * (1 - 1e4 * residual)).any()
+                return None if repeated else (wanted * unit, weights @ basis[:known])
             # A residual shrinks as fast as a Chebyshev polynomial grows over the gap, and in
             # practice about half as fast again.
-            gap = values[count - 1] / max(values[-1], values[0] * 1e-16) - 1
+            gap = wanted[-1] / max(values[-1], wanted[0] * 1e-16) - 1
             needed = math.log(excess) / math.acosh(1 + 2 * gap + 1e-6) / 1.5
-            if step + needed > steps:
+            if step / 2 + needed > steps:
                 return None
-            check = min(step + 1 + int(min(needed, step)), steps)
-        block = multiply(basis[known : known + width])
+            check = min(step + 1 + int(min(needed, step)), last)
+        block = multiply(basis[known : known + 2])
         unit = unit or float(np.abs(block).max()) or 1.0  # Else squares could leave float's range.
         block /= unit
     return None

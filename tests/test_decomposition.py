@@ -44,7 +44,9 @@ def test_all_components_are_orthonormal_and_lose_nothing(X):
     assert fitted.variance_ratio.sum() == pytest.approx(float(X.std(axis=0).any()))
 
 
-@pytest.mark.parametrize("spectrum", [[9, 7, 5, 3], [9, 9, 9, 2], [9, 1e-3], [1] * 50, []])
+@pytest.mark.parametrize(
+    "spectrum", [[9, 7, 5, 3], [9, 9, 9, 2], [9, 9, 7, 2], [9, 7, 7, 7], [9, 1e-3], [1] * 50, []]
+)
 def test_a_few_components_of_a_large_square_table_are_exact(spectrum):
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(1200, len(spectrum)))

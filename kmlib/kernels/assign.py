@@ -30,6 +30,7 @@ class Job(structref.StructRefProxy):
     """All that a run keeps, as one object that compiled code can change and threads can share."""
 
 
+# The table's arrays, room for the sketch, the crew's board, and the plan of the present pass.
 structref.define_proxy(Job, _JobType, ["table", "words", "board", "plan"])
 
 
@@ -41,11 +42,8 @@ class RowBounds:
         padded = chunks * -(-n // (64 * chunks)) * 64  # Each chunk has whole tiles.
         # What is large comes from numpy, which asks for huge pages.
         self._job = _new_job(*books, np.empty(3 * padded + 16, np.float32), centers)
-        self._crew, self._passes, self._words = (
-            Crew(chunks),
-            0,
-            padded * ((d + 1) // 2) * worth_drawing(n, d),
-        )
+        self._crew, self._passes = Crew(chunks), 0
+        self._words = padded * ((d + 1) // 2) if worth_drawing(n, d) else 0
         self._rows, self._opened, self._cycles = n, n, scan_cycles(len(centers), d)
 
     def update(self, centers: Array) -> tuple[int, int]:
@@ -53,7 +51,7 @@ class RowBounds:
         distance is not finite)."""
         job, cycles = self._job, self._opened * self._cycles + 2 * self._rows
         opening, ties, self._passes = True, UNFINISHED, self._passes + 1
-        if self._passes == 3 and self._words:
+        if self._passes == 3 and self._words:  # Shorter runs never need a sketch.
             _give_room(job, np.empty(self._words + 16, np.int32))
         try:
             while ties == UNFINISHED:
@@ -77,10 +75,7 @@ def _new_job(
     cells: Array,
     centers: Array,
 ) -> Any:
-    table, board = (
-        (X, weights, anchors, sums, labels, cells),
-        zeros(CLAIMS + len(sums), np.int64),
-    )
+    table, board = (X, weights, anchors, sums, labels, cells), zeros(CLAIMS + len(sums), np.int64)
     return Job(table, empty(0, np.int32), board, first_plan(X, origin, centers))
 
 

@@ -82,9 +82,7 @@ def claim(board: Array, number: int, seat: int, seats: int) -> int:
     for turn in range(chunks):
         chunk = first - 1 - turn if seat % 2 else first + turn
         chunk += chunks * ((chunk < 0) - (chunk >= chunks))
-        if (
-            read(board, CLAIMS + chunk) < number
-            and raise_to(board, CLAIMS + chunk, number) < number
-        ):
+        place = CLAIMS + chunk
+        if read(board, place) < number and raise_to(board, place, number) < number:
             return chunk
     return -1

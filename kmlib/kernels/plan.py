@@ -43,9 +43,8 @@ class Plan(NamedTuple):
 def first_plan(X: Array, origin: Array, centers: Array) -> Plan:
     (n, d), none = X.shape, empty((0, 0), np.float32)
     frame = pack_centers(centers, origin, empty(0, np.float32), 0.0)
-    usage = Usage(
-        _NEVER, False, False, False, 3 * n * (20 + 1.5 * d)
-    )  # The cost of three drawings.
+    debt = 3 * n * (20 + 1.5 * d)  # The cost of drawing the sketch three times.
+    usage = Usage(_NEVER, False, False, False, debt)
     sketched = empty((0, 0), np.int32), none
     return Plan(centers, True, X.size > CACHED, frame, none, origin, sketched, usage)
 

@@ -110,11 +110,8 @@ def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
     """From the chunks' sums: each cluster's mean and weight, the SSE, the traffic, the shift, and
     the number of empty clusters. With `single`, the means are rounded to float32."""
     k, d = centers.shape
-    means, sizes, line = (
-        empty((k, d), np.float64),
-        empty(k, np.float64),
-        empty(sums.shape[2], np.float64),
-    )
+    means, sizes = empty((k, d), sums), empty(k, sums)
+    line = empty(sums.shape[2], sums)
     sse = traffic = shift = 0.0
     vacant = 0
     for c in range(k):
