@@ -43,7 +43,7 @@ def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool
 def worth_trying(steps: float, size: int, count: int) -> int:
     """The steps to allow `lanczos`, or 0: these, but no more than a direct method would cost."""
     allowed = int(min(steps, size / 4))
-    return allowed if allowed >= 15 + 1.5 * count else 0
+    return allowed if allowed >= 11.5 + 3 * count + count**2 / 20 else 0
 
 
 def lanczos(
