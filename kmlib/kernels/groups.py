@@ -62,7 +62,9 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
     """The scaled centres, by rows and by quads; their norms; their moves, and each group's most."""
     (k, d), scale = new.shape, scale_for(new, origin)
     padded, quads = -(-d // 64) * 64, -(-k // 4)
-    norms, moves = np.full(16 * quads, np.inf, np.float32), empty(k, np.float64)
+    norms, moves = empty(16 * quads, np.float32), empty(k, np.float64)
+    for place in range(len(norms)):
+        norms[place] = np.inf  # No row is near the padding.
     flat, woven = zeros(k * padded, norms), zeros(4 * quads * padded, norms)
     sinks, quarter = zeros(groups, np.float32), lanes(woven) // 4
     error = 2.1 * 2.0**-24 * (padded / quarter + 20)  # A score's, as a share of |x|^2 + |c|^2.
@@ -72,9 +74,9 @@ def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
         for copy in range(c // 4 * 16 + c % 4, c // 4 * 16 + 16, 4):  # One for each of four rows.
             norms[copy] = _dot(center, center) * (1 - error)
         for j in range(0, padded, quarter):
-            cells, place = center[j:], woven[c // 4 * 4 * padded + 4 * j + c % 4 * quarter :]
+            cells, target = center[j:], woven[c // 4 * 4 * padded + 4 * j + c % 4 * quarter :]
             for lane in range(quarter):
-                place[lane] = cells[lane]
+                target[lane] = cells[lane]
         moves[c] = np.sqrt(exact_distance(old, c, new, c)) * (1 + 1e-12)
         sinks[c // 4 // span] = max(sinks[c // 4 // span], moves[c] * scale / _SAFE + FLOOR)
     return origin, scale, flat, woven, norms, moves, sinks, span, error
@@ -113,7 +115,8 @@ def _fill(X: Array, count: int, labels: Array, bounds: Any, room: Any) -> None:
     (origin, scale, flat, _, norms, _, _, _, error), _, floors, _ = bounds
     batch, rows, best, lines, lists, lengths, _ = room
     padded = len(batch) // len(rows)
-    lengths[:] = 0
+    for g in range(len(lengths)):
+        lengths[g] = 0
     for r, row in enumerate(rows[:count]):
         own, floor, ahead = labels[row], floors[row], rows[min(r + 2, count - 1)]
         for j in range(0, X.shape[1], per_line(X)):
@@ -130,10 +133,10 @@ def _fill(X: Array, count: int, labels: Array, bounds: Any, room: Any) -> None:
             store(floor, first, if_less(limit, sunk, sunk, _FAR))
             due = not_above(sunk, limit)
             while due:
-                g = unsigned(first + lowest_bit(due))
+                group = unsigned(first + lowest_bit(due))
                 due &= due - 1
-                lists[g, unsigned(lengths[g])] = r
-                lengths[g] += 1
+                lists[group, unsigned(lengths[group])] = r
+                lengths[group] += 1
         best[r] = own
 
 
