@@ -106,10 +106,8 @@ class Rows(Partition):
 
     def means(self, labels: np.ndarray, near: np.ndarray) -> np.ndarray:
         """The clusters' means for any labels. They are summed about the points `near`."""
-        sums = blank_sums(1, near)
-        move_rows(
-            self.X, self._weights, np.arange(len(labels)), labels, (labels, near, sums[0], True)
-        )
+        sums, rows = blank_sums(1, near), np.arange(len(labels))
+        move_rows(self.X, self._weights, rows, labels, (labels, near, sums[0], True))
         return read_sums(sums, near, near, False)[0]
 
     def map(self, function: Callable[[np.ndarray, np.ndarray | None, int], Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import gc
 import hashlib
 import re
 import sys
@@ -52,19 +53,27 @@ def _fingerprint(file: Path) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-class _Notice(event.Listener):
-    """Explain the wait, once, to someone at a terminal."""
+class _Watcher(event.Listener):
+    """While a kernel compiles, explain the wait (once, to someone at a terminal), and shorten it by
+    pausing the garbage collector. numba compiles on one thread at a time."""
 
     told = False
+    pausing: Any = None  # The kernel whose compilation paused the collector.
 
     def on_start(self, started: event.Event) -> None:
-        ours = started.data["dispatcher"].py_func.__module__ or ""
-        if ours.startswith("kmlib") and not self.told and sys.stderr and sys.stderr.isatty():
+        if not (started.data["dispatcher"].py_func.__module__ or "").startswith("kmlib"):
+            return
+        if not self.told and sys.stderr and sys.stderr.isatty():
             self.told = True
             print("kmlib: compiling for this processor (first use only) ...", file=sys.stderr)
+        if gc.isenabled():
+            self.pausing = started.data["dispatcher"]
+            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.pausing:
+            self.pausing = None
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Watcher())
