@@ -21,7 +21,7 @@ from kmlib.scaling import as_rows, summary_of
 from kmlib.scatter import Scatter, gram_of, scatter_of
 from kmlib.validation import as_count, as_matrix, require_finite
 
-TILE = 2**16  # values centred at a time: they stay in the cache for the product
+TILE = 2**16  # values worked on at a time: they stay in the cache
 TIE = 1e-6  # entries of an axis this close in size count as equally large
 
 

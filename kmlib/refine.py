@@ -76,14 +76,13 @@ class Refiner:
                     rivals.append(centers)
                 runs = [lloyd(self.table, rival, self.max_iter, self.tol) for rival in rivals]
                 run = min(runs, key=lambda run: run.step.sse)
-                if k not in best or run.step.sse < best[k].step.sse * (1 - 1e-12):
+                if k not in best or _beats(run, best[k]):
                     best[k] = run
                 centers = points.drop_one(best[k].step.centers) if k > 1 else centers
-        for k in range(
-            2, k_max + 1 if rounds > 1 else 0
-        ):  # A summary hides the spread in clusters.
-            split = self.table.map(partial(_split_widest, best[k - 1].step.centers))[0]
-            best[k] = self._better(best[k], split)
+        if rounds > 1:  # Summaries hide the spread within clusters, so try a split on all rows.
+            for k in range(2, k_max + 1):
+                split = self.table.map(partial(_split_widest, best[k - 1].step.centers))[0]
+                best[k] = self._better(best[k], split)
         return [self._converge(best[k]) for k in range(1, k_max + 1)]
 
     def _is_modest(self, leeway: int = 1) -> bool:
@@ -117,13 +116,18 @@ class Refiner:
 
     def _better(self, best: Run, centers: np.ndarray) -> Run:
         run = lloyd(self.table, centers, self.max_iter, self.tol)
-        return run if run.step.sse < best.step.sse * (1 - 1e-12) else best
+        return run if _beats(run, best) else best
 
     def _converge(self, run: Run) -> Run:
         for _ in range(4):
             if not run.converged:
                 run = lloyd(self.table, run.step.means, self.max_iter, self.tol)
         return run
+
+
+def _beats(run: Run, best: Run) -> bool:
+    """Whether its SSE is lower by more than rounding."""
+    return run.step.sse < best.step.sse * (1 - 1e-12)
 
 
 def _cells(k: int) -> int:

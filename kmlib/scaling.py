@@ -14,7 +14,7 @@ from kmlib.kernels.columns import column_sums, rescale
 from kmlib.kernels.threads import map_parts, share_out
 from kmlib.validation import LARGEST, SMALLEST, as_matrix, require_finite
 
-BLOCK = 2**20  # values that one thread takes at a time
+BLOCK = 2**20  # values in a block
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ def _weighted_summary(rows: np.ndarray, weights: np.ndarray) -> Summary:
 
 
 def block_rows(rows: np.ndarray) -> int:
-    """Rows in a block. It depends on the shape alone, so the thread count cannot change a sum."""
+    """Rows to take at a time, so that temporary arrays stay small."""
     return max(BLOCK // rows.shape[1], 64)
 
 

@@ -12,6 +12,7 @@ from kmlib.kernels.jit import inner, kernel, unsigned
 from kmlib.kernels.screen import (
     CACHED,
     Array,
+    meet_two,
     next_rows,
     padded_shape,
     screen,
@@ -23,7 +24,6 @@ from kmlib.kernels.simd import (
     fill,
     lanes,
     load,
-    load_quarter,
     load_strip,
     multiply_add,
     prefetch,
@@ -67,8 +67,7 @@ def _score(X: Array, first: int, mean: Array, axes: Array, a: int, scores: Array
     for j in range(0, d, lanes(axes) // 4):
         _ask_ahead(X, first, j)
         x = load_rows(X, four, j, d - j, mean, 1, axes)
-        s0 = multiply_add(x, load_quarter(axes, at + j), s0)
-        s1 = multiply_add(x, load_quarter(axes, at + axes.shape[1] + j), s1)
+        s0, s1 = meet_two(x, axes, at + j, s0, s1)
     store(scores, 0, quarter_totals(s0))
     store(scores, 4, quarter_totals(s1))
 

@@ -200,18 +200,19 @@ def _along_rows(X: Array, rows: Array, frame: Any, tile: Array, scores: Array) -
                     prefetch(X, four[3] * d + cell)
                 x = load_rows(X, four, j, d - j, origin, scale, tile)
                 store(tile, 4 * (j - start), x)
-                own, (s0, s1) = multiply_add(x, x, own), _meet_two(x, packed, j, s0, s1)
+                own, (s0, s1) = multiply_add(x, x, own), meet_two(x, packed, j, s0, s1)
             add_to(scores, k * width + r, quarter_totals(own))
             for c in range(0, k, 2):
                 for j in range(start, stop if c else 0, step):
-                    s0, s1 = _meet_two(load(tile, 4 * (j - start)), packed, c * padded + j, s0, s1)
+                    s0, s1 = meet_two(load(tile, 4 * (j - start)), packed, c * padded + j, s0, s1)
                 add_to(scores, c * width + r, quarter_totals(s0))
                 add_to(scores, (c + 1) * width + r, quarter_totals(s1))
                 s0 = s1 = zero
 
 
 @inner(forceinline=True)
-def _meet_two(x: Any, packed: Array, at: int, s0: Any, s1: Any) -> Any:
+def meet_two(x: Any, packed: Array, at: int, s0: Any, s1: Any) -> Any:
+    """Add the products of four rows with the padded vector that holds cell `at`, and the next."""
     first, second = load_quarter(packed, at), load_quarter(packed, at + packed.shape[1])
     return multiply_add(x, first, s0), multiply_add(x, second, s1)
 
