@@ -5,6 +5,23 @@ from collections.abc import Iterable
 from kmlib.text import one_line
 
 
+class Private(str):
+    """A note that names rows or their values, with the wording that a report may pass on."""
+
+    public: str
+
+    @classmethod
+    def of(cls, full: str, public: str) -> "Private":
+        note = cls(full)
+        note.public = public
+        return note
+
+
+def shareable(note: str) -> str:
+    """A note without the ids and values of single rows."""
+    return note.public if isinstance(note, Private) else note
+
+
 def count(number: int, noun: str) -> str:
     """`1 row`, `2,500 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -105,7 +105,7 @@ def test_rna_seq_counts_with_genes_in_rows(saved, scale):
     table = pd.DataFrame(rng.negative_binomial(10, 10 / (10 + means))).add_prefix("S")
     path = saved(table.rename(index="G{}".format).reset_index(names="gene"))
     assert kmlib.load(path).notes[0].startswith("Took 3,000 rows by gene (G0, G1, ...)")
-    assert "--transpose" in kmlib.load(path).notes[0]
+    assert "--transpose" in kmlib.load(path).notes[1]
 
     result = kmlib.analyse(kmlib.load(path, transpose=True), 3, scale=scale)
     assert result.notes[0].startswith("Took 60 rows by sample (S0, S1, ...)")

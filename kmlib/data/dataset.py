@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from kmlib.wording import count, listing, shorten
+from kmlib.wording import Private, count, listing, shorten
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +56,9 @@ def describe_rows(features: pd.DataFrame) -> str:
     """The note that says what was taken as rows, so that a table the wrong way round is noticed."""
     rows, columns = features.shape
     name = "" if features.index.name is None else f" by {shorten(features.index.name)}"
-    return (
-        f"Took {count(rows, 'row')}{name} ({listing(features.index[:2])}, ...) and "
-        f"{count(columns, 'feature')} ({listing(features.columns, 3)})."
-    )
+    taken = f"Took {count(rows, 'row')}{name}"
+    rest = f"and {count(columns, 'feature')} ({listing(features.columns, 3)})."
+    return Private.of(f"{taken} ({listing(features.index[:2])}, ...) {rest}", f"{taken} {rest}")
 
 
 def checksum(path: Path) -> str:

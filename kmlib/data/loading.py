@@ -68,10 +68,10 @@ def load(
 
     if transpose:
         data = _transposed(data)
-    rows = describe_rows(data.features)
+    notes = [describe_rows(data.features), *data.notes]
     if not transpose and _genes_in_rows(data.features):
-        rows += " If the samples are the columns, add --transpose."
-    data = replace(data, notes=(rows, *data.notes))
+        notes.insert(1, "If the samples are the columns, add --transpose.")
+    data = replace(data, notes=tuple(notes))
     if samples is not None:
         with _naming(sheet_path := _existing(samples)):
             data = join_samples(data, read_cells(sheet_path, encoding=encoding), sheet_path)
@@ -197,7 +197,10 @@ def _choose(data: Dataset, columns: Any, missing: Any) -> Dataset:
 
 def _transposed(data: Dataset) -> Dataset:
     notes = ["Transposed the table: its columns are the rows that are clustered."]
-    notes += [note.replace("Set aside as annotations", "Left out") for note in data.notes]
+    notes += [
+        n.replace("Set aside as annotations", "Left out") if "Set aside" in n else n
+        for n in data.notes
+    ]
     # Tools that count reads write each gene's place and length beside its counts.
     places = data.features.filter(regex=r"(?i)^(gene.?)?(start|end|length|width)$").columns
     if len(places):

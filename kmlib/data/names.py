@@ -17,6 +17,11 @@ _SERIAL = "code|idx|index|key|name|no|nr|num|number|nummer|seqn|serial"
 _LABEL = "batch|category|class|cluster|cohort|gender|group|label|segment|sex|species|target|type"
 _DATE = "born|created|date|datetime|datum|day|dob|joined|registered|signup|time|timestamp|updated"
 _ADDRESS = "(zip|post|postal|area|country) ?code|zip|(tele)?phone( number)?"
+_PERSONAL = (
+    "((first|last|full|given|family|middle|sur|nick|user|patient|customer|client|person|student|"
+    "employee|participant|respondent|recipient|contact) ?)*name|(.* )?(e ?mail|(tele)?phone|tel|"
+    "mobile|address|street|dob|birth ?(date|day)|date of birth|ssn|passport|iban)( (number|no))?"
+)
 
 
 def _words(name: str) -> str:
@@ -35,6 +40,11 @@ def is_id_name(name: str, loose: bool = False) -> bool:
 def is_label_name(name: str) -> bool:
     """Whether whole numbers in a column so named are codes for categories."""
     return bool(re.fullmatch(rf"(\S+ )?({_LABEL}|{_ADDRESS})", _words(name)))
+
+
+def is_personal_name(name: str) -> bool:
+    """Whether a column so named says who a person is, or how to reach them."""
+    return bool(re.fullmatch(_PERSONAL, _words(name)))
 
 
 def is_date_name(name: str) -> bool:

@@ -21,7 +21,7 @@ from kmlib.data.cells import (
 )
 from kmlib.data.missing import Missing
 from kmlib.data.names import distinct, find, is_date_name, is_id_name, is_label_name, select
-from kmlib.wording import count, listing
+from kmlib.wording import Private, count, listing
 
 # The roles other than a feature's, as the notes call them.
 IDS, TEXT, CODES, DATES = "ids", "text", "category codes", "dates"
@@ -212,9 +212,9 @@ def _ids(cells: Cells, name: str) -> pd.Index:
         ids = ids.where(ids.notna(), [f"(row {row})" for row in cells.rows])
     if ids.has_duplicates:
         unique, repeated = distinct(ids)
-        cells.notes.append(
-            f"Kept every row, and numbered the repeats of these ids: {listing(repeated)}."
-        )
+        kept = "Kept every row, and numbered the repeats of"
+        public = f"{kept} {count(len(repeated), 'id')}."
+        cells.notes.append(Private.of(f"{kept} these ids: {listing(repeated)}.", public))
         ids = pd.Index(unique, name=name)
     return ids
 

@@ -9,7 +9,7 @@ from kmlib.data.cells import Cells, as_text
 from kmlib.data.dataset import Dataset
 from kmlib.data.names import distinct, is_id_name
 from kmlib.data.roles import annotation, name_columns
-from kmlib.wording import count, listing, shorten
+from kmlib.wording import Private, count, listing, shorten
 
 
 def join_samples(data: Dataset, sheet: Cells, path: Path) -> Dataset:
@@ -36,7 +36,10 @@ def join_samples(data: Dataset, sheet: Cells, path: Path) -> Dataset:
     notes = [f"Joined {shorten(path.name)} by {shorten(names[key])}: {matched} matched."]
     unmatched = {"sample sheet": ids[~ids.isin(listed)], "table": table.index.difference(ids)}
     notes += [
-        f"Not in the {where}: {listing(lost, 50)}."
+        Private.of(
+            f"Not in the {where}: {listing(lost, 50)}.",
+            f"Not in the {where}: {count(len(lost), 'id')}.",
+        )
         for where, lost in unmatched.items()
         if len(lost)
     ]

@@ -60,7 +60,7 @@ def execute(path: Path, parameters: Mapping[str, Any], folder: Path) -> Notebook
         executed = papermill.execute_notebook(
             notebook,
             None,
-            json.loads(json.dumps(dict(parameters), default=_plain)),
+            _as_plain(parameters),
             kernel_name=KERNEL["name"],
             progress_bar={"desc": path.stem, "disable": None, "leave": False},
             kernel_manager_class=_ThisPython,
@@ -80,6 +80,18 @@ def execute(path: Path, parameters: Mapping[str, Any], folder: Path) -> Notebook
         if not cell.metadata.tags:
             del cell.metadata["tags"]
     return executed
+
+
+def restate(notebook: NotebookNode, parameters: Mapping[str, Any]) -> None:
+    """Write these values in the place of those that the notebook was run with."""
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            lines = (f"{name} = {value!r}" for name, value in _as_plain(parameters).items())
+            cell.source = "\n".join(["# Parameters", *lines])
+
+
+def _as_plain(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(dict(parameters), default=_plain))
 
 
 def _plain(value: Any) -> Any:

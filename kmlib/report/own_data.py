@@ -52,6 +52,7 @@ def report_on(
     inputs = [dataset, options.get("samples") or dataset]
     with paper.published(folder, FILES, inputs) as draft:
         executed = execution.execute(_template(), parameters, draft)
+        execution.restate(executed, _seen_from(folder, parameters))
         executed.metadata.as_written = _sources_digest(executed)
         execution.write(executed, draft / NOTEBOOK)
         paper.write_paper([executed], draft)
@@ -61,6 +62,15 @@ def report_on(
 
 def _absolute(path: PathLike) -> Path:
     return Path(path).expanduser().absolute()
+
+
+def _seen_from(folder: Path, value: Any) -> Any:
+    """A parameter with its paths made relative: an absolute path may name its owner."""
+    if isinstance(value, Path):
+        return os.path.relpath(value.parent.resolve() / value.name, folder.resolve())
+    if isinstance(value, dict):
+        return {name: _seen_from(folder, part) for name, part in value.items()}
+    return value
 
 
 def _template() -> Path:
