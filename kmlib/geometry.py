@@ -32,6 +32,8 @@ def find_nearest(
     X: np.ndarray, centers: np.ndarray, *, measure: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """`nearest` for a checked matrix and float64 centres. Without `measure`, the labels only."""
+    if centers.shape[1:] != X.shape[1:] or not len(centers):
+        as_centers(centers, X)
     X = frozen(X)
     frame = pack_centers(centers, find_origin(X), SINGLE, 0.0)
     labels, squares = np.empty(len(X), np.int32), np.empty(len(X) if measure else 0)

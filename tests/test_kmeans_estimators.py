@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pandas as pd
 import pytest
 from oracle import blobs, same_partition
@@ -38,3 +39,23 @@ def test_a_result_shows_as_a_table():
     found = kmlib.kmeans(X, 3)
     assert found.table()["size"].tolist() == [67, 67, 66]
     assert "<table" in found._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "kind", ["KMeans", "MiniBatchKMeans", "PCA", "MinMaxScaler", "StandardScaler"]
+)
+def test_a_refused_refit_leaves_the_estimator_as_it_was(kind):
+    model, wide = getattr(kmlib, kind)().fit(X[:, :2]), np.tile(X, 10)
+    before = model.transform(X[:, :2])
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(np.where(wide > wide[5, 5], np.nan, wide))
+    with pytest.raises(ValueError, match="40 features"):
+        getattr(model, "predict", model.transform)(wide)
+    np.testing.assert_array_equal(model.transform(X[:, :2]), before)
+
+
+def test_centres_of_another_width_reach_no_kernel():
+    model = kmlib.KMeans(3).fit(X)
+    model.cluster_centers_ = model.cluster_centers_[:, :2]
+    with pytest.raises(ValueError, match="centres have shape"):
+        model.predict(X)

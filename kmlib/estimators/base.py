@@ -1,7 +1,8 @@
 """What every estimator does with its input."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,6 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmlib.validation import as_matrix, as_weights, is_dask
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
 class KeepsPrecision:
@@ -18,6 +21,21 @@ class KeepsPrecision:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """Make a fit that fails, or is interrupted, leave its estimator as it was."""
+
+    @wraps(fit)
+    def guarded(estimator: BaseEstimator, *args: Any, **options: Any) -> Any:
+        before = vars(estimator).copy()
+        try:
+            return fit(estimator, *args, **options)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
 
 
 def checked(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Any:

@@ -13,7 +13,7 @@ from sklearn.base import (
 )
 
 from kmlib import clustering, online, result
-from kmlib.estimators.base import KeepsPrecision, by_rows, checked
+from kmlib.estimators.base import KeepsPrecision, all_or_nothing, by_rows, checked
 from kmlib.geometry import distances, find_nearest
 from kmlib.kernels.threads import threads
 from kmlib.partition import Rows
@@ -93,6 +93,7 @@ class KMeans(_Centers):
         self.random_state = random_state
         self.n_threads = n_threads
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X."""
         options = self.init, self.n_init, self.max_iter, self.tol, self.refine, self.effort
@@ -135,6 +136,7 @@ class MiniBatchKMeans(_Centers):
         self.random_state = random_state
         self.n_threads = n_threads
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, from random batches."""
         X = checked(self, X, reset=True, finite=False)
@@ -143,6 +145,7 @@ class MiniBatchKMeans(_Centers):
         result.warn_if_stopped(found, _ConvergenceWarning)
         return self._keep(found)
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step with these rows as the batch. Clusters keep their numbers between calls.
 

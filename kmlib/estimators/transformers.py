@@ -13,7 +13,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted
 
 from kmlib.decomposition import Components, components_of, fit_pca
-from kmlib.estimators.base import KeepsPrecision, by_blocks, by_rows, checked
+from kmlib.estimators.base import KeepsPrecision, all_or_nothing, by_blocks, by_rows, checked
 from kmlib.scaling import Scaling, Summary, summary_of
 from kmlib.scatter import Scatter, scatter_of
 from kmlib.validation import as_matrix, is_dask
@@ -53,6 +53,7 @@ class _Scaler(OneToOneFeatureMixin, _Transformer):
 
     _summary: Summary
 
+    @all_or_nothing
     def _learn(self, X: Any, sample_weight: Any, *, afresh: bool) -> Self:
         afresh = afresh or not hasattr(self, "_map")
         rows = checked(self, X, reset=afresh, finite=False)
@@ -152,6 +153,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, _Transformer):
         self.n_components = n_components
         self.whiten = whiten
 
+    @all_or_nothing
     def fit(self, X: Any, y: None = None) -> Self:
         """Find the components."""
         rows = checked(self, X, reset=True, finite=False)
