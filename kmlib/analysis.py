@@ -215,6 +215,8 @@ class Analysis(Space):
         if annotation.index.equals(ids):
             return annotation
         if not ids.isin(annotation.index).any():
+            ids = self.dataset.ids
+        if not ids.isin(annotation.index).any():
             raise ValueError("the annotation's index holds none of the data's ids")
         return annotation.reindex(ids)
 

@@ -67,7 +67,7 @@ class Folder:
 
     def write_labels(self, centers: np.ndarray, path: Path, batch: int = 16) -> None:
         """One Parquet file with each row's id, or else its number, and its cluster, in order."""
-        id, embed = self.space.dataset.features.index.name, _Embed(self.space, self.missing)
+        id, embed = self.space.dataset.ids.name, _Embed(self.space, self.missing)
         named = id in self.frame.columns
 
         def label(part: pd.DataFrame) -> pd.DataFrame:

@@ -127,3 +127,13 @@ def test_it_shows_as_a_table_in_which_names_stay_text(table):
     html = kmlib.analyse(table.rename(columns={"height": "<script>"}), 3)._repr_html_()
     assert "high &lt;script&gt;" in html
     assert "<script>" not in html
+
+
+def test_labels_can_be_assigned_back_to_the_table(table, result, tmp_path):
+    frame = table.reset_index(drop=True).assign(id=np.arange(120) + 7)
+    for own in frame, frame[::-1], frame.set_axis([0, 1] * 60):
+        expected = result.labels.to_numpy()[own["id"] - 7]
+        assert own.assign(cluster=kmlib.analyse(own, 3).labels)["cluster"].tolist() == [*expected]
+    table.to_csv(tmp_path / "t.csv", index=False)
+    frame["cluster"] = kmlib.analyse(tmp_path / "t.csv", 3).labels
+    assert frame["cluster"].tolist() == result.labels.tolist()

@@ -51,7 +51,9 @@ def cluster(given: Arguments) -> dict[str, Any]:
         analysis = space.cluster(given["k"], **_pick(given, FITTING))
     _say(repr(analysis).splitlines())
     if "labels" in given:
-        write_labels(analysis.labels, given["labels"], space.dataset.sources)
+        write_labels(
+            analysis.labels.set_axis(space.dataset.ids), given["labels"], space.dataset.sources
+        )
         _say([f"Saved the labels to {given['labels']}"])
     wording = {"title": _title(given, space), **_pick(given, ["xlabel", "ylabel"])}
     _save(kmlib.plots.clusters(analysis, **wording), figure)

@@ -1,7 +1,7 @@
 """The record that every loader returns."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +28,21 @@ class Dataset:
     scale: str = "auto"
     components: int | None = None
     sources: tuple[Path, ...] = ()
+    row_names: pd.Index | None = None  # Where they differ from the index.
+
+    @property
+    def ids(self) -> pd.Index:
+        """What people call the rows: the id column, or else a file's row numbers from 1.
+
+        The index is the same, except that a DataFrame keeps its own, and that a file without ids
+        is indexed from 0 as pandas would read it. So results can be assigned back to either.
+        """
+        return self.features.index if self.row_names is None else self.row_names
+
+    def indexed_by(self, index: pd.Index) -> "Dataset":
+        """The same rows under this index, with their ids kept."""
+        features, annotations = self.features.set_axis(index), self.annotations.set_axis(index)
+        return replace(self, features=features, annotations=annotations, row_names=self.ids)
 
     def summary(self) -> pd.DataFrame:
         """What the data set holds, a fact a row."""

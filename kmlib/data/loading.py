@@ -68,7 +68,9 @@ def load(
 
     if transpose:
         data = _transposed(data)
-    notes = [describe_rows(data.features), *data.notes]
+    notes = [describe_rows(data.features.set_axis(data.ids)), *data.notes]
+    if data.sources and isinstance(data.features.index, pd.RangeIndex):
+        data = data.indexed_by(pd.RangeIndex(len(data.features)))
     if not transpose and _genes_in_rows(data.features):
         notes.insert(1, "If the samples are the columns, add --transpose.")
     data = replace(data, notes=tuple(notes))
@@ -159,13 +161,18 @@ def _from_table(path: Path, layout: dict[str, Any], roles: dict[str, Any]) -> Da
 
 
 def _from_frame(frame: pd.DataFrame, roles: dict[str, Any]) -> Dataset:
-    """A frame keeps its index, unless that only counts the rows and a column is named as the id."""
+    """A frame keeps its index, unless the user chooses a column as the id."""
     if frame.empty:
         raise ValueError("The table has no rows or no columns.")
     cells = frame_cells(frame.astype(float) if all(frame.dtypes.map(str) == "bool") else frame)
-    has_id = frame.index.equals(pd.RangeIndex(len(frame))) and any(map(is_id_name, cells.names))
+    has_id = any(map(is_id_name, cells.names)) and frame.index.names == [None]
     index = None if has_id or roles["id"] is not None else frame.index
-    return Dataset("data", *split(cells, **roles, index=index), tuple(cells.notes))
+    data = Dataset("data", *split(cells, **roles, index=index), tuple(cells.notes))
+    if index is not None or roles["id"] is not None:
+        return data
+    own = frame.index[cells.rows - 1]
+    data = data.indexed_by(own)
+    return replace(data, row_names=None) if isinstance(data.ids, pd.RangeIndex) else data
 
 
 def _from_file(
@@ -206,7 +213,7 @@ def _transposed(data: Dataset) -> Dataset:
     if len(places):
         notes.append(f"Left out what describes the genes: {listing(places)}.")
     table = data.features.drop(columns=places)
-    rows, names = pd.Index(table.columns, name="sample"), table.index.astype(str).rename(None)
+    rows, names = pd.Index(table.columns, name="sample"), data.ids.astype(str).rename(None)
     features = pd.DataFrame(np.ascontiguousarray(table.to_numpy().T), rows, names, copy=False)
     about = pd.DataFrame(index=rows)
     return replace(data, features=features, annotations=about, notes=tuple(notes))

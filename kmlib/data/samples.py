@@ -15,7 +15,7 @@ from kmlib.wording import Private, count, listing, shorten
 def join_samples(data: Dataset, sheet: Cells, path: Path) -> Dataset:
     """Add the sheet's columns as annotations. Its key is the column that matches most ids."""
     names = name_columns(sheet)
-    ids = data.features.index.astype(str)
+    ids = data.ids.astype(str)
     keys = [pd.Index(as_text(column).to_pandas()) for column in sheet.columns]
     key = max(range(len(keys)), key=lambda j: (ids.isin(keys[j]).sum(), is_id_name(names[j])))
     listed = keys[key]
