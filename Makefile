@@ -94,7 +94,7 @@ INSTALL := bin/python -m pip install --disable-pip-version-check
 	$(call quoted,PYTHON) -m venv $*
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/python
-	.venv/$(INSTALL) -c constraints.txt -e '.[lab,dask,dev]'
+	.venv/$(INSTALL) -c constraints.txt -e '.[lab,dask,expression,dev]'
 	@touch $@
 
 # Some peers need other versions than constraints.txt pins.

@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 
 import kmlib
 from benchmarks.common import as_array, groups, markdown, ms, noise, patches, tables_in, timed
-from kmlib.kernels.threads import thread_count
+from kmlib._engine.threads import thread_count
 
 SHAPES = [
     (801, 2, 5),

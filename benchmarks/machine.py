@@ -11,9 +11,9 @@ from llvmlite import binding
 
 import kmlib
 from benchmarks.common import markdown, noise, timed
-from kmlib.geometry import find_nearest
-from kmlib.kernels.simd import fill, lanes, multiply_add, total
-from kmlib.kernels.threads import map_tasks, thread_count
+from kmlib._engine.distances import find_nearest
+from kmlib._engine.simd import fill, lanes, multiply_add, total
+from kmlib._engine.threads import map_tasks, thread_count
 
 PACKAGES = "numba numpy scikit-learn scikit-learn-intelex faiss-cpu superkmeans fastkmeanspp"
 PACKAGES += " bkmeans flspp dask-ml"

@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from kmlib.exact import solve_line
-from kmlib.lloyd import Run, iterate, lloyd
-from kmlib.partition import Partition, Rows
-from kmlib.refine import Refiner
-from kmlib.result import Clustering, conclude, warn_if_stopped
-from kmlib.seeding import DEFAULT, is_seeding, parallel, seed
-from kmlib.validation import (
+from kmlib._common.validation import (
     as_amount,
     as_centers,
     as_count,
@@ -20,6 +14,12 @@ from kmlib.validation import (
     as_problem,
     is_dask,
 )
+from kmlib._engine.backend import Backend, InMemory
+from kmlib._engine.result import Clustering, conclude, warn_if_stopped
+from kmlib.exact import solve_line
+from kmlib.lloyd import Run, iterate, lloyd
+from kmlib.refine import Refiner
+from kmlib.seeding import DEFAULT, is_seeding, parallel, seed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,25 +127,25 @@ def lloyd_steps(
             return
 
 
-def as_table(X: Any, k: int, sample_weight: Any) -> tuple[Partition, int]:
+def as_table(X: Any, k: int, sample_weight: Any) -> tuple[Backend, int]:
     """The checked table, in memory or on Dask, and number of clusters."""
     if is_dask(X):
-        from kmlib.distributed import Blocks
+        from kmlib._engine.dask_backend import OnDask
 
-        return Blocks(X, sample_weight), as_count(k, "The number of clusters")
+        return OnDask(X, sample_weight), as_count(k, "The number of clusters")
     X, k, weights = as_problem(X, k, sample_weight)
-    return Rows(X, weights), k
+    return InMemory(X, weights), k
 
 
-def _is_line(table: Partition) -> TypeGuard[Rows]:
-    return isinstance(table, Rows) and table.shape[1] == 1
+def _is_line(table: Backend) -> TypeGuard[InMemory]:
+    return isinstance(table, InMemory) and table.shape[1] == 1
 
 
-def _best_start(table: Partition, k: int, settings: Settings, rng: Any) -> Run:
+def _best_start(table: Backend, k: int, settings: Settings, rng: Any) -> Run:
     def start() -> Run:
         if settings.given:
             centers = as_centers(settings.init, table, k)
-        elif isinstance(table, Rows):
+        elif isinstance(table, InMemory):
             centers, evaluations, _ = seed(table.X, k, settings.init, table.weights, rng)
             table.evaluations += evaluations
         elif settings.init in (DEFAULT, "k-means||"):
@@ -153,7 +153,7 @@ def _best_start(table: Partition, k: int, settings: Settings, rng: Any) -> Run:
         else:
             raise ValueError('On Dask, init must be "k-means||" or an array of centres.')
         # Passes on Dask are dear, so there the search starts from the seeds themselves.
-        hurried = settings.refine and not isinstance(table, Rows) and k > 1
+        hurried = settings.refine and not isinstance(table, InMemory) and k > 1
         return lloyd(table, centers, 0 if hurried else settings.max_iter, settings.tol)
 
     if settings.given:
@@ -161,11 +161,11 @@ def _best_start(table: Partition, k: int, settings: Settings, rng: Any) -> Run:
     return min((start() for _ in range(settings.n_init)), key=lambda run: run.step.sse)
 
 
-def _refiner(table: Partition, settings: Settings, rng: np.random.Generator) -> Refiner:
+def _refiner(table: Backend, settings: Settings, rng: np.random.Generator) -> Refiner:
     return Refiner(table, settings.effort, settings.max_iter, settings.tol, rng)
 
 
-def _ladder(table: Partition, k_max: int, settings: Settings) -> list[Run]:
+def _ladder(table: Backend, k_max: int, settings: Settings) -> list[Run]:
     """A run for each k. Each may start from the one below, so none is worse than that."""
     if settings.given:
         raise ValueError("An elbow needs a seeding as init, not an array of centres.")

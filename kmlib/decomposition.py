@@ -12,14 +12,14 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmlib.eigen import RESIDUAL, Pairs, lanczos, leading, times, worth_trying
-from kmlib.kernels.blas import serial_blas
-from kmlib.kernels.projection import frame_of, project, project_tiles
-from kmlib.kernels.screen import frozen
-from kmlib.kernels.threads import map_chunks, share_out
+from kmlib._common.validation import as_count, as_matrix, require_finite
+from kmlib._engine.approximate import frozen
+from kmlib._engine.blas import serial_blas
+from kmlib._engine.covariance import Scatter, gram_of, scatter_of
+from kmlib._engine.eigen import RESIDUAL, Pairs, lanczos, leading, times, worth_trying
+from kmlib._engine.projection import frame_of, project, project_tiles
+from kmlib._engine.threads import map_chunks, share_out
 from kmlib.scaling import as_rows, summary_of
-from kmlib.scatter import Scatter, gram_of, scatter_of
-from kmlib.validation import as_count, as_matrix, require_finite
 
 TILE = 2**16  # values worked on at a time: they stay in the cache
 TIE = 1e-6  # entries of an axis this close in size count as equally large

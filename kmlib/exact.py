@@ -4,13 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from kmlib._common.validation import (
+    LARGEST,
+    TooFewRows,
+    as_count,
+    as_matrix,
+    as_problem,
+    refuse_range,
+)
+from kmlib._engine.backend import InMemory
+from kmlib._engine.dynamic_programme import (
+    add_interval,
+    measure_intervals,
+    merge_repeats,
+    running_totals,
+)
+from kmlib._engine.result import Clustering, conclude
+from kmlib._engine.threads import map_tasks
 from kmlib.decomposition import fit_pca
-from kmlib.kernels.intervals import add_interval, measure_intervals, merge_repeats, running_totals
-from kmlib.kernels.threads import map_tasks
 from kmlib.lloyd import Run, lloyd
-from kmlib.partition import Rows
-from kmlib.result import Clustering, conclude
-from kmlib.validation import LARGEST, TooFewRows, as_count, as_matrix, as_problem, refuse_range
 
 
 def exact_1d(x: Any, k: int, sample_weight: Any = None) -> Clustering:
@@ -19,11 +31,11 @@ def exact_1d(x: Any, k: int, sample_weight: Any = None) -> Clustering:
     X, k, weights = as_problem(column, k, sample_weight)
     if X.shape[1] != 1:
         raise ValueError(f"exact_1d takes one column, not {X.shape[1]}.")
-    table = Rows(X, weights)
+    table = InMemory(X, weights)
     return conclude(table, solve_line(table, k))
 
 
-def solve_line(table: Rows, k: int) -> Run:
+def solve_line(table: InMemory, k: int) -> Run:
     """The best clusters of a table of one column. They are intervals of its sorted values."""
     edges = np.array([0, *_ends(*_totals(table, k), k)])
     means, _ = measure_intervals(*_distinct(table), edges)  # Sorting again takes less memory.
@@ -55,7 +67,7 @@ def lower_bound(X: Any, k: int) -> float:
     return max(float(bound - 1e-13 * scatters[0]), 0.0)  # Less the components' rounding.
 
 
-def _distinct(table: Rows) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(table: InMemory) -> tuple[np.ndarray, np.ndarray]:
     """The different values that have weight, sorted, and the weight of each."""
     if table.weights is None:
         values, weights = np.sort(table.X[:, 0]), np.ones(len(table.X))
@@ -69,7 +81,7 @@ def _distinct(table: Rows) -> tuple[np.ndarray, np.ndarray]:
     return values[:count], weights[:count]
 
 
-def _totals(table: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _totals(table: InMemory, k: int) -> tuple[np.ndarray, np.ndarray]:
     values, weights = _distinct(table)
     if len(values) < k:
         raise TooFewRows(k, len(values))

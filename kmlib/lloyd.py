@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmlib.partition import Partition, Step
-from kmlib.validation import TooFewRows
+from kmlib._common.validation import TooFewRows
+from kmlib._engine.backend import Backend, Step
 
 
 class Run(NamedTuple):
@@ -17,7 +17,7 @@ class Run(NamedTuple):
     converged: bool
 
 
-def lloyd(table: Partition, centers: np.ndarray, max_iter: int, tol: float) -> Run:
+def lloyd(table: Backend, centers: np.ndarray, max_iter: int, tol: float) -> Run:
     """Iterate until no centre's squared move is above `tol` times its cluster's variance.
 
     Each cluster is judged by its own spread, so an outlier cannot loosen the rule for the others.
@@ -28,7 +28,7 @@ def lloyd(table: Partition, centers: np.ndarray, max_iter: int, tol: float) -> R
     return Run(step, min(iteration + 1, max_iter), step.shift <= tol)
 
 
-def iterate(table: Partition, centers: np.ndarray) -> Iterator[Step]:
+def iterate(table: Backend, centers: np.ndarray) -> Iterator[Step]:
     """The steps from these centres on, without end. The SSE never rises from one to the next."""
     table.forget()
     centers = centers.astype(table.dtype).astype(np.float64)
@@ -38,7 +38,7 @@ def iterate(table: Partition, centers: np.ndarray) -> Iterator[Step]:
         centers = step.means
 
 
-def assign(table: Partition, centers: np.ndarray) -> Step:
+def assign(table: Backend, centers: np.ndarray) -> Step:
     """Assign the rows. A centre that gets none moves to the row that is served worst."""
     while (step := table.assign(centers)).empty:
         rows = table.farthest(centers, step.empty)

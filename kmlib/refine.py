@@ -11,19 +11,19 @@ from functools import partial
 
 import numpy as np
 
-from kmlib.decomposition import rough_scores
-from kmlib.geometry import find_nearest
-from kmlib.lloyd import Run, lloyd
-from kmlib.partition import Partition, Rows
-from kmlib.points import (
-    Points,
+from kmlib._common.validation import TooFewRows
+from kmlib._engine.backend import Backend, InMemory
+from kmlib._engine.coreset import (
+    Coreset,
     affordable_cells,
     cell_means,
     distinct_points,
     memory_for,
     weighted_points,
 )
-from kmlib.validation import TooFewRows
+from kmlib._engine.distances import find_nearest
+from kmlib.decomposition import rough_scores
+from kmlib.lloyd import Run, lloyd
 
 MODEST = 2_000_000  # Up to this many cells, passes over a table and copies of it cost little.
 
@@ -32,7 +32,7 @@ MODEST = 2_000_000  # Up to this many cells, passes over a table and copies of i
 class Refiner:
     """The search for one table."""
 
-    table: Partition
+    table: Backend
     effort: float
     max_iter: int
     tol: float
@@ -41,7 +41,7 @@ class Refiner:
     def improve(self, best: Run) -> Run:
         """A result at least as good as this one."""
         table = self.table
-        if isinstance(table, Rows) and self._is_bulky(len(best.step.centers)):
+        if isinstance(table, InMemory) and self._is_bulky(len(best.step.centers)):
             return self._converge(self._better(best, self._search_shadow(table, best.step.centers)))
         points = self._summarise(best.step.centers)
         # A coarse summary misjudges close rivals, each in its own way. If passes over the table
@@ -86,21 +86,21 @@ class Refiner:
         return [self._converge(best[k]) for k in range(1, k_max + 1)]
 
     def _is_modest(self, leeway: int = 1) -> bool:
-        return isinstance(self.table, Rows) and self.table.X.size <= leeway * MODEST
+        return isinstance(self.table, InMemory) and self.table.X.size <= leeway * MODEST
 
     def _is_small(self, k: int) -> bool:
         n, d = self.table.shape
         fits = 16 * n * min(n, d) < memory_for(self.table)
-        return isinstance(self.table, Rows) and n <= 4 * _cells(k) and fits
+        return isinstance(self.table, InMemory) and n <= 4 * _cells(k) and fits
 
     def _is_bulky(self, k: int) -> bool:
         """Whether the table is so wide that its summary would take too much memory."""
         wide = self.table.shape[1] > max(1000, 8 * k)
         return wide and not self._is_small(k) and affordable_cells(self.table) < _cells(k)
 
-    def _search_shadow(self, table: Rows, centers: np.ndarray) -> np.ndarray:
+    def _search_shadow(self, table: InMemory, centers: np.ndarray) -> np.ndarray:
         """Search on the table's leading components, where clusters differ (Drineas et al. 2004)."""
-        shadow = Rows(rough_scores(table.X, 2 * len(centers), self.rng), table.weights)
+        shadow = InMemory(rough_scores(table.X, 2 * len(centers), self.rng), table.weights)
         start = shadow.means(table.labels(centers), np.zeros((len(centers), shadow.shape[1])))
         try:
             run = replace(self, table=shadow).improve(lloyd(shadow, start, self.max_iter, self.tol))
@@ -108,11 +108,11 @@ class Refiner:
             return centers
         return table.means(shadow.labels(run.step.centers), centers)
 
-    def _summarise(self, centers: np.ndarray) -> Points:
+    def _summarise(self, centers: np.ndarray) -> Coreset:
         if self._is_small(len(centers)):
             return self.table.map(distinct_points if self._is_modest() else weighted_points)[0]
         cells = _cells(len(centers))
-        return Points(*cell_means(self.table, [cells // 8, cells], centers, self.rng))
+        return Coreset(*cell_means(self.table, [cells // 8, cells], centers, self.rng))
 
     def _better(self, best: Run, centers: np.ndarray) -> Run:
         run = lloyd(self.table, centers, self.max_iter, self.tol)

@@ -10,9 +10,9 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmlib.kernels.columns import column_sums, rescale
-from kmlib.kernels.threads import map_parts, share_out
-from kmlib.validation import LARGEST, SMALLEST, as_matrix, require_finite
+from kmlib._common.validation import LARGEST, SMALLEST, as_matrix, require_finite
+from kmlib._engine.columns import column_sums, rescale
+from kmlib._engine.threads import map_parts, share_out
 
 BLOCK = 2**20  # values in a block
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmlib.geometry import find_nearest
-from kmlib.kernels.draws import walk
+from kmlib._common.validation import TooFewRows, as_centers, as_count, as_generator, as_problem
+from kmlib._engine.backend import Backend, InMemory
+from kmlib._engine.d2_sampling import walk
+from kmlib._engine.distances import find_nearest
+from kmlib._engine.sampling import Costs, Sampler, Weights, mixture, oversample
 from kmlib.lloyd import lloyd
-from kmlib.partition import Partition, Rows
-from kmlib.sampling import Costs, Sampler, Weights, mixture, oversample
-from kmlib.validation import TooFewRows, as_centers, as_count, as_generator, as_problem
 
 Generator = np.random.Generator
 
@@ -123,7 +123,7 @@ def _chains(
 
 
 def parallel(
-    X: np.ndarray | Partition,
+    X: np.ndarray | Backend,
     k: int,
     weights: Weights,
     rng: Generator,
@@ -134,7 +134,7 @@ def parallel(
     """k-means||: draw about `oversampling` * k rows by D in each of a few rounds, weigh each by
     the rows nearest to it, and cluster those (Bahmani et al. 2012). For data that is slow to read.
     """
-    table = X if isinstance(X, Partition) else Rows(X, weights)
+    table = X if isinstance(X, Backend) else InMemory(X, weights)
     before, batch = table.evaluations, k * as_count(oversampling, "oversampling")
     candidates = oversample(table, [batch] * as_count(rounds, "rounds"), rng)
     while len(candidates) < k:
@@ -143,7 +143,7 @@ def parallel(
             raise TooFewRows(k, len(candidates))
         candidates = np.concatenate([candidates, more])
     table.forget()
-    few = Rows(candidates.astype(table.dtype), table.assign(candidates).sizes)
+    few = InMemory(candidates.astype(table.dtype), table.assign(candidates).sizes)
     seeds = greedy_plus_plus(few.X, k, few.weights, rng)
     centers = lloyd(few, seeds.centers, max_iter=100, tol=0).step.centers
     return Seeds(centers, table.evaluations - before + seeds.evaluations + few.evaluations)

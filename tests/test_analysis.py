@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import MinMaxScaler
 
 import kmlib
-from kmlib import profiling
+from kmlib.analysis import profiles
 
 SIZES = [60, 40, 20]
 
@@ -85,7 +85,7 @@ def test_standard_profiles_equal_grouped_z_scores():
     X, labels = rng.normal(1e6, 1, (300, 9)), rng.integers(4, size=300)
     expected = pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0)).groupby(labels).mean()
     X[:, 0], expected[0] = 0.1, 0
-    np.testing.assert_allclose(profiling.standard_profiles(X, labels), expected, atol=1e-8)
+    np.testing.assert_allclose(profiles.standard_profiles(X, labels), expected, atol=1e-8)
 
 
 def test_an_annotation_is_joined_by_id_and_blanks_are_counted_apart(table, result):

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 import kmlib
+from kmlib.analysis.preparation import SCALES
 from kmlib.cli import arguments, commands, main
-from kmlib.preparation import SCALES
 from kmlib.seeding import SEEDINGS
 
 

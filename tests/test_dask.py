@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from oracle import blobs, same_partition
 
 import kmlib
-from kmlib import out_of_core
+from kmlib.analysis import out_of_core
 from kmlib.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::kmlib.ConvergenceWarning")

@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmlib
+from kmlib._engine.covariance import narrowed, scatter_of
+from kmlib._engine.threads import threads
 from kmlib.decomposition import components_of, fit_pca
-from kmlib.kernels.threads import threads
-from kmlib.scatter import narrowed, scatter_of
 
 
 def table(n, d, seed=0):

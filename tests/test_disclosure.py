@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kmlib.disclosure import pool_rare, shareable_columns
+from kmlib.analysis.disclosure import pool_rare, shareable_columns
 from kmlib.report import report_on
 
 

@@ -11,7 +11,7 @@ import pytest
 from publishers import tar_gz, zipped
 
 import kmlib
-from kmlib.data import limits
+from kmlib.io import limits
 
 ROWS = b"a,b\n" + b"1,2\n" * 1_000_000
 

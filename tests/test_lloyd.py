@@ -5,8 +5,8 @@ from oracle import blobs, plain_lloyd, squared_distances
 from sklearn.cluster import KMeans as Peer
 
 import kmlib
-from kmlib.kernels.simd import lanes, load, store
-from kmlib.kernels.sketch import bound_tile, sketch_centers, sketch_tile
+from kmlib._engine.quantisation import bound_tile, sketch_centers, sketch_tile
+from kmlib._engine.simd import lanes, load, store
 
 pytestmark = pytest.mark.filterwarnings("ignore::kmlib.ConvergenceWarning")
 SHAPES = [(50, 1, 3), (801, 2, 5), (3000, 3, 40), (2500, 9, 7), (1000, 42, 8), (130, 1100, 6)]

@@ -4,7 +4,7 @@ import os
 import pandas as pd
 import pytest
 
-from kmlib.output import check_output, whole_file, write_csv, write_labels
+from kmlib.io.output import check_output, whole_file, write_csv, write_labels
 
 
 def rows_of(path):

@@ -6,8 +6,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import minmax_scale, scale
 
 import kmlib
-from kmlib.preparation import SCALES
-from kmlib.spread import log_unit, spread_within
+from kmlib.analysis.preparation import SCALES
+from kmlib.analysis.spread import log_unit, spread_within
 
 
 def counts(rows=80, columns=5):

@@ -17,7 +17,7 @@ from oracle import blobs, same_partition, squared_distances
 from scipy import sparse
 
 import kmlib
-from kmlib.kernels.threads import map_tasks, thread_count
+from kmlib._engine.threads import map_tasks, thread_count
 from kmlib.seeding import SEEDINGS
 
 FITS = {

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import preprocessing
 
 import kmlib
-from kmlib.kernels.threads import threads
+from kmlib._engine.threads import threads
 from kmlib.scaling import fit_min_max, fit_standard, summarise
 
 TRANSFORMS = [kmlib.min_max_scale, kmlib.standard_scale, kmlib.pca]

@@ -7,8 +7,8 @@ from oracle import blobs, same_partition, squared_distances
 from scipy.stats import chisquare
 
 import kmlib
-from kmlib.partition import Rows
-from kmlib.sampling import oversample
+from kmlib._engine.backend import InMemory
+from kmlib._engine.sampling import oversample
 from kmlib.seeding import SEEDINGS, run_seeding
 
 POINTS = np.c_[[0.0, 0.3, 0.9, 1.5]]
@@ -69,7 +69,7 @@ def test_draws_from_its_law(method, as_copies):
 
 
 def test_oversampling_takes_each_row_by_its_share():
-    rng, table = np.random.default_rng(0), Rows(POINTS, WEIGHTS)
+    rng, table = np.random.default_rng(0), InMemory(POINTS, WEIGHTS)
     seen = Counter(x for _ in range(DRAWS) for x in oversample(table, [2], rng, POINTS[:1])[1:, 0])
     expected = np.minimum(1, 2 * WEIGHTS * D[0] / (WEIGHTS @ D[0]))
     np.testing.assert_allclose([seen[x] / DRAWS for x in POINTS.flat], expected, atol=0.025)

@@ -6,8 +6,8 @@ from scipy.stats import kstest
 from sklearn import metrics
 
 import kmlib
+from kmlib._engine.threads import threads
 from kmlib.clustering import elbow_fits
-from kmlib.kernels.threads import threads
 from kmlib.selection.dither import dither
 from kmlib.selection.valleys import valley_between, valley_score
 

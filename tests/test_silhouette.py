@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_samples
 
 import kmlib
-from kmlib.kernels.threads import threads
+from kmlib._engine.threads import threads
 
 
 def labelled(n, d, k, seed=0):

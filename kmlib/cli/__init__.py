@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Sequence
 from functools import cache, partial
 
+from kmlib._common.wording import one_line
 from kmlib.cli.arguments import parse
-from kmlib.text import one_line
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from kmlib import __version__
-from kmlib.text import one_line
+from kmlib._common.wording import one_line
 
 # Spelled out, since importing the library's tables would make `--help` slow. A test compares them.
 SCALES = ["auto", "minmax", "standard", "log", "expression", "none"]

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import kmlib
-from kmlib.output import check_output, whole_file, write_labels
-from kmlib.text import one_line
+from kmlib._common.wording import one_line
+from kmlib.io.output import check_output, whole_file, write_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from kmlib.analysis import Space
-    from kmlib.result import Clustering
+    from kmlib._engine.result import Clustering
+    from kmlib.analysis.pipeline import Space
 
 Arguments = dict[str, Any]
 
@@ -67,10 +67,10 @@ def _cluster_out_of_core(given: Arguments) -> dict[str, Any]:
     if source.resolve() in Path(labels).resolve().parents:
         raise ValueError(f"cannot write {labels}: it would become part of the input folder")
     try:
-        from kmlib.out_of_core import connect, read_folder
+        from kmlib.analysis.out_of_core import connect, read_folder
     except ImportError as error:
         raise ImportError(f"--scheduler needs kmlib's `dask` extra ({error})") from None
-    from kmlib.analysis import format_sse
+    from kmlib._common.wording import format_sse
 
     with connect(given["scheduler"]), _working("Clustering"):
         choices = _pick(given, READING), _pick(given, PROJECTING)
@@ -88,7 +88,7 @@ def _cluster_out_of_core(given: Arguments) -> dict[str, Any]:
 
 
 def elbow(given: Arguments) -> dict[str, Any]:
-    from kmlib.analysis import format_sse
+    from kmlib._common.wording import format_sse
 
     space, figure = _start(given, "elbow")
     with _working("Clustering for each k"):
@@ -149,7 +149,7 @@ def _outputs(given: Arguments, kind: str, ending: str = ".csv") -> list[Path]:
 def _start(given: Arguments, kind: str) -> tuple[Space, Path]:
     """Check the outputs, then read and prepare the data. Returns it with the figure's path."""
     outputs = _outputs(given, kind)
-    from kmlib.analysis import project
+    from kmlib.analysis.pipeline import project
 
     dataset = kmlib.load(given["data"], **_pick(given, READING))
     for path in outputs:  # a name stands for files that are known only now

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kmlib.data.dataset import Dataset, checksum
+from kmlib.io.dataset import Dataset, checksum
 
 # A wheel carries the tables inside the package; a checkout keeps them at its top.
 _PACKAGED = Path(__file__).with_name("bundled")

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kmlib.data.archives import members, progress
 from kmlib.data.catalog import CHECKOUT, named
-from kmlib.data.dataset import Dataset
 from kmlib.data.questionnaires import QUESTIONNAIRES
+from kmlib.io.archives import members, progress
+from kmlib.io.dataset import Dataset
 
 
 @dataclass(frozen=True)

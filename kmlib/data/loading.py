@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from kmlib._common.validation import as_matrix
+from kmlib._common.wording import listing, shorten
 from kmlib.data.catalog import CATALOG, load_bundled
-from kmlib.data.dataset import Dataset, checksum, describe_rows
 from kmlib.data.downloads import DOWNLOADS, fetch, read_published
-from kmlib.data.formats import frame_cells, read_cells
-from kmlib.data.missing import Missing
-from kmlib.data.names import is_id_name, select
-from kmlib.data.roles import split
-from kmlib.data.samples import join_samples
 from kmlib.data.yelp import ADDRESS, TERMS, is_yelp, load_yelp
-from kmlib.validation import as_matrix
-from kmlib.wording import listing, shorten
+from kmlib.io.dataset import Dataset, checksum, describe_rows
+from kmlib.io.formats import frame_cells, read_cells
+from kmlib.io.missing import Missing
+from kmlib.io.names import is_id_name, select
+from kmlib.io.roles import split
+from kmlib.io.samples import join_samples
 
 
 def load(

@@ -21,11 +21,11 @@ import pandas as pd
 import pyarrow as pa
 
 from kmlib import __version__
-from kmlib.data.archives import Member, members
 from kmlib.data.catalog import named
-from kmlib.data.dataset import Dataset, checksum
 from kmlib.data.downloads import data_folder
-from kmlib.output import whole_file
+from kmlib.io.archives import Member, members
+from kmlib.io.dataset import Dataset, checksum
+from kmlib.io.output import whole_file
 
 ADDRESS = "https://business.yelp.com/data/resources/open-dataset/"
 TERMS = "Yelp's terms forbid passing these rows on, and restrict publishing results from them."

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kmlib.validation import as_matrix, as_weights, is_dask
+from kmlib._common.validation import as_matrix, as_weights, is_dask
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -41,7 +41,7 @@ def all_or_nothing(fit: Fit) -> Fit:
 def checked(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Any:
     """X as a matrix, or on Dask as it is. `reset` records its columns; else they must match."""
     if is_dask(X):
-        from kmlib.distributed import stand_in
+        from kmlib._engine.dask_backend import stand_in
 
         checked(estimator, stand_in(X), reset=reset)
         return X
@@ -71,7 +71,7 @@ def by_rows(function: Callable[[np.ndarray], np.ndarray], X: Any) -> Any:
     """`function(X)`, for a function that treats each row by itself. On Dask, the result is lazy."""
     if not is_dask(X):
         return function(X)
-    from kmlib.distributed import lazily
+    from kmlib._engine.dask_backend import lazily
 
     return lazily(function, X)
 
@@ -80,6 +80,6 @@ def by_blocks(function: Callable[..., Any], X: Any, sample_weight: Any) -> list[
     """`function(rows, weights)` for each block of a Dask table, or for a whole matrix."""
     if not is_dask(X):
         return [function(X, as_weights(sample_weight, len(X)))]
-    from kmlib.distributed import Blocks
+    from kmlib._engine.dask_backend import OnDask
 
-    return Blocks(X, sample_weight).map(lambda rows, weights, _: function(rows, weights))
+    return OnDask(X, sample_weight).map(lambda rows, weights, _: function(rows, weights))

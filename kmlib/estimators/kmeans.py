@@ -12,13 +12,14 @@ from sklearn.base import (
     TransformerMixin,
 )
 
-from kmlib import clustering, online, result
+from kmlib import clustering, minibatch
+from kmlib._common.validation import as_centers, as_generator, as_problem
+from kmlib._engine import result
+from kmlib._engine.backend import InMemory
+from kmlib._engine.distances import distances, find_nearest
+from kmlib._engine.threads import threads
 from kmlib.estimators.base import KeepsPrecision, all_or_nothing, by_rows, checked
-from kmlib.geometry import distances, find_nearest
-from kmlib.kernels.threads import threads
-from kmlib.partition import Rows
 from kmlib.seeding import DEFAULT
-from kmlib.validation import as_centers, as_generator, as_problem
 
 
 class _ConvergenceWarning(result.ConvergenceWarning, exceptions.ConvergenceWarning):
@@ -121,7 +122,7 @@ class MiniBatchKMeans(_Centers):
         step_rule: str = "counts",
         max_iter: int = 100,
         max_steps: int | None = None,
-        tol: float | None = online.TOL,
+        tol: float | None = minibatch.TOL,
         random_state: Any = 0,
         n_threads: int | None = None,
     ) -> None:
@@ -141,7 +142,9 @@ class MiniBatchKMeans(_Centers):
         """Cluster the rows of X, from random batches."""
         X = checked(self, X, reset=True, finite=False)
         with threads(self.n_threads):
-            found, self._learner = online.fit(X, self.n_clusters, sample_weight, self._settings())
+            found, self._learner = minibatch.fit(
+                X, self.n_clusters, sample_weight, self._settings()
+            )
         result.warn_if_stopped(found, _ConvergenceWarning)
         return self._keep(found)
 
@@ -155,15 +158,15 @@ class MiniBatchKMeans(_Centers):
         X = checked(self, X, reset=first)
         X, k, weights = as_problem(X, self.n_clusters if first else 1, sample_weight)
         with threads(self.n_threads):
-            batch = Rows(X, weights)
+            batch = InMemory(X, weights)
             if first:
                 rng = as_generator(self.random_state)
-                self._learner = online.begin(batch, batch, k, self._settings(), rng)
-            return self._keep(online.partial_fit(self._learner, batch))
+                self._learner = minibatch.begin(batch, batch, k, self._settings(), rng)
+            return self._keep(minibatch.partial_fit(self._learner, batch))
 
-    def _settings(self) -> online.Settings:
+    def _settings(self) -> minibatch.Settings:
         steps = self.batch_size, self.step_rule, self.max_iter, self.max_steps, self.tol
-        return online.Settings(self.init, self.n_init, *steps, self.random_state)
+        return minibatch.Settings(self.init, self.n_init, *steps, self.random_state)
 
     @property
     def losses_(self) -> np.ndarray:

@@ -12,11 +12,11 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from kmlib._common.validation import as_matrix, is_dask
+from kmlib._engine.covariance import Scatter, scatter_of
 from kmlib.decomposition import Components, components_of, fit_pca
 from kmlib.estimators.base import KeepsPrecision, all_or_nothing, by_blocks, by_rows, checked
 from kmlib.scaling import Scaling, Summary, summary_of
-from kmlib.scatter import Scatter, scatter_of
-from kmlib.validation import as_matrix, is_dask
 
 MAX_DASK_COLUMNS = 2000  # Each block sends back a square of this side.
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
 
+from kmlib._common.validation import as_matrix
+from kmlib._common.wording import one_line
 from kmlib.plots.colours import FAINT, INK
-from kmlib.text import one_line
-from kmlib.validation import as_matrix
 
 MAX_DOTS = 25_000
 MAX_NUMBERED = 40

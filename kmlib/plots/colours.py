@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from matplotlib.colors import to_hex, to_rgba_array
 
-from kmlib.validation import as_count
+from kmlib._common.validation import as_count
 
 INK, GREY, FAINT = "#222222", "#777777", "#e6e6e6"
 

@@ -14,7 +14,7 @@ from kmlib.plots.colours import BLUE, GREY, RED
 
 if TYPE_CHECKING:
     from kmlib.decomposition import Components
-    from kmlib.selection import Choice
+    from kmlib.selection.choice import Choice
 
 _CRITERIA = {
     "sse": "SSE\n(look for a bend)",

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 import kmlib
+from kmlib._common.validation import as_count, as_matrix
 from kmlib.plots import canvas
 from kmlib.plots.colours import BLUE
-from kmlib.validation import as_count, as_matrix
 
 METHODS = ["random", "k-means++", "greedy-k-means++", "mcmc", "afk-mc2"]
 MAX_ROWS = 3_000  # the laws of the greedy rule and the chains take a table of all pairs of rows

@@ -11,15 +11,16 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 import kmlib
-from kmlib.analysis import Analysis, format_sse
+from kmlib._common.validation import as_count, as_matrix
+from kmlib._common.wording import format_sse
+from kmlib.analysis.pipeline import Analysis
+from kmlib.analysis.profiles import cluster_means, strongest
 from kmlib.plots import canvas
 from kmlib.plots.colours import INK, palette
-from kmlib.profiling import cluster_means, strongest
-from kmlib.validation import as_count, as_matrix
 
 if TYPE_CHECKING:
-    from kmlib.result import Clustering
-    from kmlib.selection import Silhouettes
+    from kmlib._engine.result import Clustering
+    from kmlib.selection.silhouette import Silhouettes
 
 _LEGEND_ROWS, _LEGEND_ENTRIES = 25, 100
 

@@ -16,11 +16,11 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 import kmlib
-from kmlib.analysis import format_sse
-from kmlib.output import PathLike, whole_file
+from kmlib._common.validation import as_count
+from kmlib._common.wording import format_sse
+from kmlib.io.output import PathLike, whole_file
 from kmlib.plots import canvas
 from kmlib.plots.colours import INK, palette
-from kmlib.validation import as_count
 
 
 def cells(

@@ -9,7 +9,7 @@ from typing import Any
 from nbformat import NotebookNode
 
 import kmlib
-from kmlib.output import PathLike
+from kmlib.io.output import PathLike
 from kmlib.report import execution, paper
 
 NOTEBOOK = "your-data.ipynb"

@@ -25,7 +25,7 @@ import typst
 from nbformat import NotebookNode
 
 from kmlib import __version__
-from kmlib.output import PathLike, check_output, whole_file
+from kmlib.io.output import PathLike, check_output, whole_file
 from kmlib.report.show import text
 
 HERE = Path(__file__).parent

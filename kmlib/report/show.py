@@ -18,14 +18,14 @@ import numpy as np
 import pandas as pd
 from IPython.display import display
 
-from kmlib.text import one_line
+from kmlib._common.wording import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from kmlib.analysis import Analysis
+    from kmlib.analysis.pipeline import Analysis
     from kmlib.data import Dataset
-    from kmlib.selection import Choice
+    from kmlib.selection.choice import Choice
 
 PAGE_CHARACTERS = 98  # of a table, across the PDF's page
 WRAPPED_CHARACTERS = 22  # the least that a column of long text is squeezed to

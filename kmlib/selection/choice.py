@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmlib._common.validation import as_count, as_generator
+from kmlib._common.wording import count
 from kmlib.clustering import elbow_fits
 from kmlib.selection.common import as_points, count_distinct, narrowed
 from kmlib.selection.criteria import criteria, favourites
 from kmlib.selection.groups import Groups, find_groups
-from kmlib.validation import as_count, as_generator
-from kmlib.wording import count
 
 if TYPE_CHECKING:
     import pandas as pd

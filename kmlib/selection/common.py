@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmlib._common.validation import LARGEST, SMALLEST, as_matrix, refuse_range
+from kmlib._engine.result import Clustering
 from kmlib.clustering import Settings, fit
 from kmlib.decomposition import fit_pca
-from kmlib.result import Clustering
 from kmlib.scaling import summary_of
-from kmlib.validation import LARGEST, SMALLEST, as_matrix, refuse_range
 
 
 def as_points(X: ArrayLike) -> np.ndarray:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmlib._engine.distances import distances, nearest
+from kmlib._engine.threads import map_tasks
 from kmlib.decomposition import pca
-from kmlib.geometry import distances, nearest
-from kmlib.kernels.threads import map_tasks
 from kmlib.selection.common import quick_fit
-from kmlib.selection.widths import silhouette
+from kmlib.selection.silhouette import silhouette
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmlib._engine.blas import serial_blas
+from kmlib._engine.threads import map_tasks
 from kmlib.decomposition import fit_pca
-from kmlib.kernels.blas import serial_blas
-from kmlib.kernels.threads import map_tasks
 from kmlib.selection.common import count_distinct, members, quick_fit
 from kmlib.selection.dither import dither
 from kmlib.selection.valleys import Valley, valley_between

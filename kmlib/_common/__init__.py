@@ -1,0 +1,1 @@
+"""What every layer uses: checks of input, and the wording of messages."""

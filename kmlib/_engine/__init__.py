@@ -1,0 +1,1 @@
+"""Private: what makes the mathematics fast. Nothing else imports numba."""

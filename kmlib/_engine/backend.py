@@ -1,0 +1,127 @@
+"""The assignment step: which rows belong to which centre, and what they add up to."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmlib._common.validation import refuse_range
+from kmlib._engine.approximate import UNWEIGHTED, find_origin, frozen
+from kmlib._engine.assign import RowBounds
+from kmlib._engine.distances import find_nearest
+from kmlib._engine.sums import blank_sums, move_rows, open_books, read_sums
+from kmlib._engine.yinyang import GroupBounds
+
+
+class Step(NamedTuple):
+    """Some centres, and the clusters that they make."""
+
+    centers: np.ndarray
+    means: np.ndarray  # Of each cluster: the next centres.
+    sizes: np.ndarray  # The weight of each cluster.
+    sse: float
+    shift: float  # The largest squared way from a centre to its mean, over its cluster's variance.
+    empty: int  # Clusters without rows.
+    ties: int  # Rows that two centres are equally near to.
+
+
+class Backend:
+    """A table that can be assigned to one set of centres after another.
+
+    A subclass says where the rows are. Lloyd's algorithm, k-means|| and the refinement see a table
+    only through this class, and so run on rows in memory and on Dask alike.
+    """
+
+    shape: tuple[int, int]
+    dtype: np.dtype
+    weighted: bool
+    evaluations: float = 0  # Distances computed so far.
+    _anchors = np.empty((0, 0))
+
+    def assign(self, centers: np.ndarray) -> Step:
+        """Give each row to its nearest centre."""
+        fresh = self._anchors.shape != centers.shape
+        if fresh:
+            self._anchors = centers
+        sums, ties = self.sums(centers, self._anchors, fresh)
+        single = self.dtype.itemsize == 4
+        means, sizes, sse, traffic, shift, empty = read_sums(sums, self._anchors, centers, single)
+        if not traffic <= 1e3 * sse and not fresh:  # The sums have lost digits: start them again.
+            self.forget()
+            return self.assign(centers)
+        if not sse < np.inf:
+            self.map(lambda X, weights, block: refuse_range(X))
+        return Step(centers, means, sizes, sse, shift, empty, ties)
+
+    def forget(self) -> None:
+        """Carry nothing over to the next assignment, whose centres may be anywhere."""
+        self._anchors = Backend._anchors
+
+    def farthest(self, centers: np.ndarray, count: int) -> np.ndarray:
+        """Up to `count` different rows that lie farthest from all centres, and on none."""
+
+        def in_block(X: np.ndarray, weights: np.ndarray | None, block: int) -> np.ndarray:
+            squares = find_nearest(X, centers)[1]
+            if weights is not None:
+                squares[weights == 0] = 0
+            least = np.partition(squares, -count)[-count] if count < len(X) else 0
+            far = np.r_[np.flatnonzero(squares > least), np.flatnonzero(squares == least)[:count]]
+            return np.column_stack([-squares[far], X[far]])
+
+        rows = np.unique(np.concatenate(self.map(in_block)), axis=0)[:count]
+        return rows[rows[:, 0] < 0, 1:]
+
+    def sums(self, centers: np.ndarray, anchors: np.ndarray, fresh: bool) -> tuple[np.ndarray, int]:
+        """The clusters' sums about their anchors, as `kernels.assign` lays them out; the ties."""
+        raise NotImplementedError
+
+    def labels(self, centers: np.ndarray) -> Any:
+        """Each row's nearest centre."""
+        raise NotImplementedError
+
+    def map(self, function: Callable[[np.ndarray, np.ndarray | None, int], Any]) -> list[Any]:
+        """`function(rows, weights, number)` for each block of the table that has rows."""
+        raise NotImplementedError
+
+
+class InMemory(Backend):
+    """A checked matrix in memory. It keeps labels and bounds, so that later passes skip rows."""
+
+    _bounds: RowBounds | GroupBounds | None = None
+
+    def __init__(self, X: np.ndarray, weights: np.ndarray | None = None) -> None:
+        self.X, self.weights, self.weighted = frozen(X), weights, weights is not None
+        self.shape, self.dtype = (len(X), X.shape[1]), X.dtype
+        self.origin, self._centers = find_origin(self.X), self._anchors
+        self._weights = UNWEIGHTED if weights is None else weights
+
+    def forget(self) -> None:
+        super().forget()
+        self._bounds = None  # They take memory.
+
+    def labels(self, centers: np.ndarray) -> np.ndarray:
+        if centers is self._centers:
+            return self._books.labels[: len(self.X)].copy()
+        return find_nearest(self.X, centers, measure=False)[0]
+
+    def means(self, labels: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """The clusters' means for any labels. They are summed about the points `near`."""
+        sums, rows = blank_sums(1, near), np.arange(len(labels))
+        move_rows(self.X, self._weights, rows, labels, (labels, near, sums[0], True))
+        return read_sums(sums, near, near, False)[0]
+
+    def map(self, function: Callable[[np.ndarray, np.ndarray | None, int], Any]) -> list[Any]:
+        return [function(self.X, self.weights, 0)]
+
+    def sums(self, centers: np.ndarray, anchors: np.ndarray, fresh: bool) -> tuple[np.ndarray, int]:
+        if fresh or self._bounds is None:
+            self._books = open_books(self.X, self._weights, self.origin, anchors)
+            self._bounds = RowBounds(self._books, centers)
+        elif GroupBounds.pay(*centers.shape) and isinstance(self._bounds, RowBounds):
+            self._bounds = GroupBounds(self._books)
+        self._centers = centers
+        evaluations, ties = self._bounds.update(centers)
+        if ties < 0:
+            refuse_range(self.X)
+        self.evaluations += evaluations
+        return self._books.sums, ties

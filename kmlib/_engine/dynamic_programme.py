@@ -1,0 +1,89 @@
+"""The dynamic programme for k-means on a line. It works in place, to spare memory."""
+
+import numpy as np
+
+from kmlib._engine.arrays import zeros
+from kmlib._engine.jit import inner, kernel, unsigned
+
+Array = np.ndarray
+
+
+@kernel
+def merge_repeats(values: Array, weights: Array) -> int:
+    """Move the different sorted values that have weight to the front. Returns their number."""
+    count = 0
+    for i in range(len(values)):
+        if count and values[i] == values[count - 1]:
+            weights[count - 1] += weights[i]
+        elif weights[i] > 0:
+            values[count], weights[count] = values[i], weights[i]
+            count += 1
+    return count
+
+
+@kernel
+def measure_intervals(values: Array, weights: Array, edges: Array) -> tuple[Array, float]:
+    """The means of the runs between these edges, and the SSE about them."""
+    means, sse = zeros(len(edges) - 1, values), 0.0
+    for c in range(len(means)):
+        size = offset = 0.0
+        for i in range(edges[c], edges[c + 1]):
+            size, offset = size + weights[i], offset + weights[i] * (values[i] - values[edges[c]])
+        means[c] = values[edges[c]] + offset / size
+        for i in range(edges[c], edges[c + 1]):
+            sse += weights[i] * (values[i] - means[c]) ** 2
+    return means, sse
+
+
+@kernel
+def running_totals(values: Array, weights: Array, known: float) -> tuple[Array, Array]:
+    """W and S: the totals of the weights, and of the weighted values about their mean.
+
+    Huge gaps are narrowed first, lest they swamp the totals. If one cluster across a gap would cost
+    more than the `known` SSE of some solution, then the best solution cuts there, and still does
+    when the gap is narrowed to that width.
+    """
+    W, S = zeros(len(values) + 1, values), zeros(len(values) + 1, values)
+    W[1], moment = weights[0], 0.0
+    for i in range(1, len(values)):
+        widest = 2 * np.sqrt(known * (1 / weights[i] + 1 / weights[i - 1]))
+        W[i + 1], S[i + 1] = W[i] + weights[i], S[i] + min(values[i] - values[i - 1], widest)
+        moment += weights[i] * S[i + 1]
+    for i in range(len(values)):
+        S[i + 1] = S[i] + weights[i] * (S[i + 1] - moment / W[-1])
+    return W, S
+
+
+@inner(forceinline=True)
+def _gain(W: Array, S: Array, backwards: bool, start: int, end: int) -> float:
+    a, b = (len(W) - 1 - end, len(W) - 1 - start) if backwards else (start, end)
+    total, weight = S[unsigned(b)] - S[unsigned(a)], W[unsigned(b)] - W[unsigned(a)]
+    return total * total / weight if weight > 0 else 0.0
+
+
+@kernel
+def add_interval(W: Array, S: Array, backwards: bool, gains: Array, starts: Array) -> None:
+    """From the best cuts of each prefix (or suffix) into m intervals, those into m + 1.
+
+    The SSE is a constant less the sum over the intervals of S^2 / W, their gain. Both `gains` and
+    `starts` begin as zeros. `starts` says where the last interval starts. It never moves left as
+    the prefix grows or an interval is added, so each prefix is searched only between the answers
+    for its neighbours at twice the stride: O(n log n) in all.
+    """
+    n, stride = len(W) - 1, int(gains[0] < 0)  # The first interval has nothing to search for.
+    while 0 < stride * 2 <= n:
+        stride *= 2
+    while stride:
+        for end in range(stride, n + 1, 2 * stride):
+            last = min(starts[end + stride] if end + stride <= n else n, end - 1)
+            first = min(max(starts[end - stride], starts[end]), last)
+            best, where = -np.inf, first
+            for start in range(first, last + 1):
+                gain = gains[unsigned(start)] + _gain(W, S, backwards, start, end)
+                if gain > best:
+                    best, where = gain, start
+            starts[end] = where
+        stride //= 2
+    for end in range(n, 0, -1):
+        gains[end] = gains[starts[end]] + _gain(W, S, backwards, np.intp(starts[end]), end)
+    gains[0] = -np.inf

@@ -1,1 +1,0 @@
-"""Compiled loops, and the threads that run them."""
