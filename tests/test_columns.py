@@ -52,6 +52,7 @@ def test_an_id_is_found_and_stays_text(load, name, values):
         ("customers", rng.permutation(9000)[:N]),
         ("body mass index", rng.integers(18, 35, N)),
         ("time", rng.integers(200, 900, N)),
+        ("days_in_state", rng.integers(0, 9, N)),
         ("month", [f"{i % 12 + 1:02d}" for i in range(N)]),
     ],
 )
@@ -65,6 +66,11 @@ def test_a_measurement_is_no_id(load, name, values):
         ("store_id", rng.integers(1, 5, N)),
         ("group", rng.integers(1, 5, N)),
         ("Zip Code", rng.integers(10_000, 99_999, N) // 5000 * 5000),
+        ("store_key", rng.integers(1, 20, N)),
+        ("labels", rng.integers(0, 5, N)),
+        ("cluster_k3", rng.integers(0, 3, N)),
+        ("segment_no", rng.integers(1, 5, N)),
+        ("Region", [2.5, *rng.integers(1, 4, N - 1)]),
         ("seen", ["2024-01-31", "2024-02-01"] * 30),
         ("joined", rng.integers(45_000, 45_030, N)),
         ("member", [True, False] * 30),
@@ -99,9 +105,9 @@ def test_options_choose_the_id_and_the_features(load):
     assert data.features.index[0] == "20"
     assert list(data.annotations["q1"]) == list(ITEMS["q1"])
     assert load(first, columns=["q*"]).features.index.name == "name"
-    with pytest.raises(ValueError, match="--columns: there is no 'grop'. Did you mean group"):
+    with pytest.raises(ValueError, match="`columns=`: there is no 'grop'. Did you mean group"):
         load(first, columns="grop")
-    with pytest.raises(ValueError, match="--id: there is no 'key'"):
+    with pytest.raises(ValueError, match="`id=`: there is no 'key'"):
         load(first, id="key")
     with pytest.raises(ValueError, match="column 'name': 'P0' is not a number"):
         load(first, columns="name,q1")
@@ -116,20 +122,34 @@ def test_options_choose_the_id_and_the_features(load):
         ([999], range(18, 90)),
         ([-9], range(18, 90)),
         ([-1, -1], range(1, 6)),
+        ([-5, -2, -1, -1], range(1, 6)),
+        ([-8, -2], range(5)),
+        ([-32768], np.linspace(0, 900.5, 40)),
+        ([-3.4e38], np.linspace(-3, 3, 40)),
         ([-99, 99], range(-3, 4)),
         ([-999], np.linspace(-20, 35.5, 40)),
     ],
 )
 def test_codes_for_no_answer_stop_the_reading(load, codes, rest):
     column = {"v": np.append(codes, rng.choice(rest, N - len(codes)))}
-    with pytest.raises(ValueError, match=r"1 column \(v\).*--missing"):
+    with pytest.raises(ValueError, match=r"1 column \(v\).*`missing="):
         load(column)
     assert load(column, missing=codes).features["v"].isna().sum() == len(codes)
     assert list(load(column, missing="none").features["v"]) == list(column["v"])
 
 
 @pytest.mark.parametrize(
-    "values", [range(40, 100), range(10), [-1, 1], [-1, 0, 1], range(-3, 4), [0, 9], range(-9, 50)]
+    "values",
+    [
+        range(40, 100),
+        range(10),
+        [-1, 1],
+        [-1, 0, 1],
+        [-2, -1, 1, 2],
+        range(-3, 4),
+        [0, 9],
+        range(-9, 50),
+    ],
 )
 def test_real_values_are_not_taken_for_codes(load, values):
     column = rng.permutation(np.resize(values, N))
@@ -175,3 +195,24 @@ def test_dates_stay_dates(load, tmp_path):
     ITEMS.assign(seen=days).to_excel(tmp_path / "t.xlsx", index=False)
     for data in load({"name": NAMES, "seen": days}), kmlib.load(tmp_path / "t.xlsx"):
         assert list(data.annotations["seen"]) == list(days)
+
+
+def test_a_heading_with_a_comma_can_be_chosen(load):
+    assert list(load({"Age, years": range(0, 180, 3)}, columns="age, years,q2").features) == [
+        "Age, years",
+        "q2",
+    ]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_durations_and_vectors_are_features(load, as_text):
+    vectors = rng.normal(size=(N, 2)).round(3)
+    first = {"wait": pd.to_timedelta(np.arange(N) * 1000, "s"), "v": vectors.tolist()}
+    features = (load(first) if as_text else kmlib.load(ITEMS.assign(**first))).features
+    assert features["wait"].tolist() == list(range(0, 1000 * N, 1000))
+    np.testing.assert_array_equal(features[["v[0]", "v[1]"]], vectors)
+
+
+def test_a_chosen_column_of_text_is_a_category(load):
+    features = load({"plan": ["gold", "free", None] * 20}, columns="plan,q1").features
+    assert features["plan"].value_counts().to_dict() == {"free": 20, "gold": 20}

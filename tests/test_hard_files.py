@@ -55,7 +55,7 @@ def test_a_sample_sheet_is_joined_by_id_as_text(saved):
 def test_99_for_no_answer_stops_and_names_the_option(saved):
     table = questionnaire()
     table.loc[::20, "q2"] = table.loc[7, "q9"] = 99
-    with pytest.raises(ValueError, match=r"\(q2, q9\).*--missing 99"):
+    with pytest.raises(ValueError, match=r"\(q2, q9\).*`missing=99`"):
         kmlib.load(saved(table))
     assert agreement(kmlib.load(saved(table), missing="99")) == 1
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from kmlib._common.wording import one_line
-from kmlib.cli.arguments import parse
+from kmlib.cli.arguments import parse, with_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,4 +56,4 @@ def _plainly(warning: str) -> str:
 
 
 def _complain(kind: str, message: object) -> None:
-    print(f"kmlib: {kind}: {one_line(message)}", file=sys.stderr)
+    print(f"kmlib: {kind}: {one_line(with_flags(str(message)))}", file=sys.stderr)

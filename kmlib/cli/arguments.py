@@ -1,6 +1,8 @@
 """The command's arguments. An option not given is absent, so the library's default holds."""
 
 import argparse
+import re
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -16,6 +18,8 @@ MAX_K, MAX_EFFORT, MAX_BATCH = 10_000, 10_000, 1_000_000
 MAX_LISTED_K = 500  # where each k is a fit of its own, or each cluster a line of a report
 
 IN_MEMORY_ONLY = ["batch_size", "sheet", "transpose", "samples", "decimal", "encoding", "header"]
+
+FLAGS = {"n_components": "components", "random_state": "seed", "sample_weight": "weights"}
 
 EXAMPLES = """examples:
   kmlib cluster tissue 7           seven clusters in a bundled data set
@@ -40,6 +44,18 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     if "scheduler" in given and (unfit := [o for o in IN_MEMORY_ONLY if o in given]):
         top.error(f"--{unfit[0].replace('_', '-')} does not apply with --scheduler")
     return given
+
+
+def with_flags(message: str) -> str:
+    """A message of the library, with each `parameter=value` spelled as the command's flag."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        flag, value = FLAGS.get(match[1], match[1].replace("_", "-")), match[2].strip('"')
+        if value in ("True", "False", ""):
+            return f"--{'no-' * (value == 'False')}{flag}"
+        return f"--{flag}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
+
+    return re.sub(r"`([a-z_]+)=([^`]*)`", as_flag, message)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import kmlib
 from kmlib._common.wording import one_line
+from kmlib.cli.arguments import with_flags
 from kmlib.io.output import check_output, whole_file, write_labels
 
 if TYPE_CHECKING:
@@ -217,7 +218,10 @@ def _save(ax: Axes, path: Path) -> None:
 def _say(lines: Iterable[str]) -> None:
     for line in lines:
         encoding = sys.stdout.encoding or "utf-8"  # a name that it lacks must not end the run
-        print(one_line(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(
+            one_line(with_flags(line)).encode(encoding, "backslashreplace").decode(encoding),
+            flush=True,
+        )
 
 
 def _pick(given: Arguments, names: list[str]) -> Arguments:

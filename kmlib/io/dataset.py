@@ -16,7 +16,7 @@ class Column:
     """What is known of one input column, from the user, the file or its values.
 
     role: "feature", "id", "annotation", "weight" or "left out"; empty if that is still open.
-    kind: "number", "rating", "category", "duration", "vector", "date" or "text"; or empty.
+    kind: "number", "rating", "category", "duration", "hour", "vector", "date" or "text"; or empty.
     wording: the question or label that the file gives it.
     levels: its codes and their labels, in order.
     """

@@ -12,12 +12,16 @@ from kmlib.io.cells import Cells, as_text, is_text
 from kmlib.io.names import select
 
 _HIGH = [9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9998, 9999, 99999, 999999, 9999999]
-_LOW = [-1, -2, -3, -4, -7, -8, -9, -66, -77, -88, -97, -98, -99, -888, -999, -9999, -99999]
-CODES = np.array(_HIGH + _LOW + [99.9, 999.9, -99.9, -999.9, -999.25], float)
+_LOW = [*range(-9, 0), -66, -77, -88, -97, -98, -99, -888, -999, -9999, -99999, -999999]
+_TYPE_LIMITS = [-32768, -32767, 32767, 65535, -(2**31), 1 - 2**31, 2**31 - 1]
+CODES = np.array(
+    _HIGH + _LOW + _TYPE_LIMITS + [99.9, 999.9, -99.9, -999.9, -999.25, -9999.9], float
+)
+_FILL = 1e20, 1e39  # The fill values of rasters and NetCDF lie here, up to the limit of float32.
 
 
 class Missing:
-    """The --missing option: numbers and words, each for all columns or as in `age=999`.
+    """The `missing` option: numbers and words, each for all columns or as in `age=999`.
 
     The word `none` says that codes which are not listed are real values.
     """
@@ -53,36 +57,53 @@ class Missing:
         """Set the listed codes to NaN in place, and refuse any others that look like codes."""
         notes = []
         for code, columns in self.numbers:
-            hits = (X == code) & np.array([name in columns for name in names])  # noqa: SIM300
+            hits = _equal(X, code) & np.array([name in columns for name in names])
             X[hits] = np.nan
             where = listing(name for name, hit in zip(names, hits.any(axis=0), strict=True) if hit)
             notes.append(
-                f"Took {code:g} as missing in {count(hits.sum(), 'cell')} ({where or 'none'})."
+                f"Took {code:.10g} as missing in {count(hits.sum(), 'cell')} ({where or 'none'})."
             )
         if not self.trusting:
             _refuse_codes(X, names)
         return notes
 
 
+def _equal(X: np.ndarray, code: float) -> np.ndarray:
+    """A fill value such as -3.4e38 is written with more or fewer digits."""
+    return (
+        np.isclose(X, code, rtol=1e-2) if abs(code) >= _FILL[0] else np.equal(X, X.dtype.type(code))
+    )
+
+
+def _is_code(values: np.ndarray) -> np.ndarray:
+    size = np.abs(values)
+    return np.isin(values, CODES.astype(values.dtype)) | (size >= _FILL[0]) & (size < _FILL[1])
+
+
 def _refuse_codes(X: np.ndarray, names: list[str]) -> None:
     """Chance puts a lone 9 or 99 at the top of some column of counts, so one is not enough."""
-    ends = np.isin(np.fmin.reduce(X), CODES) | np.isin(np.fmax.reduce(X), CODES)
-    suspects = {names[j]: found for j in np.flatnonzero(ends) if (found := _stray_codes(X[:, j]))}
-    weight = sum(weight for found in suspects.values() for weight in found.values())
+    ends = _is_code(np.fmin.reduce(X)) | _is_code(np.fmax.reduce(X))
+    suspects = [stray for j in np.flatnonzero(ends) if (stray := _stray_codes(X[:, j]))]
+    weight = sum(weight for stray in suspects for weight in stray.values())
     if weight >= 2 and len(suspects) >= len(names) / 200:
-        codes = ",".join(f"{code:g}" for code in sorted(set().union(*suspects.values())))
-        option = f"--missing{'=' if codes.startswith('-') else ' '}{codes}"
+        found = sorted({code for stray in suspects for code in stray})
+        holders = [names[j] for j in np.flatnonzero(ends) if np.isin(X[:, j], found).any()]
+        codes = [f"{code:.10g}" for code in found]
+        option = codes[0] if len(codes) == 1 else f'"{",".join(codes)}"'
         raise ValueError(
-            f"The value {codes} lies far from the rest in {count(len(suspects), 'column')} "
-            f"({listing(suspects, 50)}), like a code for no answer. If it is one, add {option}; "
-            "if it is a real value, add --missing none."
+            f"The value{'s' * (len(codes) > 1)} {', '.join(codes)} lie{'s' * (len(codes) == 1)} "
+            f"apart from the rest in {count(len(holders), 'column')} ({listing(holders, 50)}), "
+            f"like a code for no answer. If so, add `missing={option}`; for real values, add "
+            '`missing="none"`.'
         )
 
 
 def _stray_codes(column: np.ndarray) -> dict[float, int]:
     """The codes that stand apart from a column's other values, each with a weight of evidence."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    coded = np.isin(values, CODES)
+    if values[-1] < 9 and np.array_equal(values, -values[::-1]):  # A scale such as -2, -1, 1, 2.
+        return {}
+    coded, values = _is_code(values), values.astype(float)
     # Peel codes off each end, and take the cut that leaves the most of them standing apart.
     low = int(coded.argmin()) if not coded.all() else 0
     high = len(values) - int(coded[::-1].argmin())
@@ -94,11 +115,22 @@ def _stray_codes(column: np.ndarray) -> dict[float, int]:
             sure = values[stop] > 9 and gap > 5 * span
             found = {values[i]: counts[i] + sure for i in range(stop, len(values))}
             break
+    low = np.count_nonzero(values[: low or len(values)] < 0) if coded[0] else 0
     for start in range(min(low, len(values) - 2), 0, -1):
         gap, span = values[start] - values[start - 1], values[max(high - 1, start)] - values[start]
-        # Small negatives stand apart only from answers that start at 1.
-        apart = gap > span or (values[start] >= 0 and (gap >= 7 or 1 <= values[start] < span <= 10))
+        apart = gap > span or (values[start] >= 0 and gap >= 7) or _below_a_scale(values, start)
         if values[start - 1] < 0 and apart and span > 0:
             found |= {values[i]: counts[i] + (values[i] <= -9) for i in range(start)}
             break
     return found
+
+
+def _below_a_scale(values: np.ndarray, start: int) -> bool:
+    """Whether the values before `start` are negative codes beside answers or counts.
+
+    A scale that itself goes below zero, such as -3 to 3, has no gaps.
+    """
+    is_whole = (values == np.rint(values)).all()
+    has_gap = (np.diff(values[: start + 1]) > 1).any()
+    is_short = values[-1] <= 10 or values[start - 1] <= -7
+    return bool(values[start] in (0, 1) and is_whole and has_gap and is_short)

@@ -1,7 +1,10 @@
-"""Give each column its role: the id, a feature or an annotation."""
+"""What one column holds, and whether it is a feature.
 
-from collections.abc import Iterable
+Each rule speaks of nearly all of a column's values, so that no single one decides.
+"""
+
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,78 +12,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmlib._common.wording import Private, count, listing
-from kmlib.io.cells import (
-    Cells,
-    as_text,
-    decimal_mark,
-    is_number,
-    is_text,
-    matches,
-    place,
-    read_numbers,
+from kmlib._common.wording import count, listing
+from kmlib.io.cells import Cells, as_text, is_number, is_text, matches, place, read_numbers
+from kmlib.io.dataset import Column
+from kmlib.io.names import (
+    distinct,
+    is_date_name,
+    is_duration_name,
+    is_hour_name,
+    is_id_name,
+    is_label_name,
+    is_personal_name,
+    is_weight_name,
 )
-from kmlib.io.missing import Missing
-from kmlib.io.names import distinct, find, is_date_name, is_id_name, is_label_name, select
 
-# The roles other than a feature's, as the notes call them.
-IDS, TEXT, CODES, DATES = "ids", "text", "category codes", "dates"
-EMPTY, UNCHOSEN = "empty", "not chosen"
+# Why a column is no feature, as the notes say it.
+IDS, TEXT, CODES, DATES, EMPTY = "ids", "text", "category codes", "dates", "empty"
+MOST_LEVELS = 100  # Of a category that is clustered on.
 # Dates as numbers: a spreadsheet's days, 20240131, and seconds or milliseconds since 1970.
 _DATES = (15_000, 55_000), (19_000_000, 21_000_000), (5e8, 3e9), (5e11, 3e12)
-
-
-def split(
-    cells: Cells,
-    id: str | None = None,
-    columns: str | Iterable[str] | None = None,
-    missing: Any = None,
-    decimal: str | None = None,
-    index: pd.Index | None = None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The features and the annotations. Rows are named by `index`, or else by an id column."""
-    names = name_columns(cells)
-    id = None if id is None else find(str(id), names, "--id")
-    chosen = None if columns is None else set(select(columns, names))
-    codes = Missing(missing, names)
-    cells.decimal, cells.insist = decimal or decimal_mark(cells), decimal is not None
-
-    X = np.empty((len(cells.rows), len(names)), order="F")
-    features: list[str] = []
-    aside: dict[str, str] = {}
-    for j, name in enumerate(names):
-        if name == id:
-            role: str | np.ndarray = IDS
-        elif chosen is None or name in chosen:
-            role = _feature(codes.without_words(cells, j), j, guess=chosen is None)
-        elif is_id_name(name) or (j == 0 and _share_distinct(cells, j) == 1):
-            role = IDS
-        else:
-            role = UNCHOSEN
-        if isinstance(role, str):
-            aside[name] = role
-        else:
-            X[:, len(features)] = role
-            features.append(name)
-    if not features:
-        raise ValueError(f"There is no column of numbers to cluster. {_describe(aside)}")
-    kept = _drop_sum(cells, X[:, : len(features)])
-    X = np.ascontiguousarray(X[kept, : len(features)])
-    cells.notes += codes.blank_out(X, features)
-
-    if index is not None:
-        index = index[kept]
-    elif id := id or _likeliest_id(cells, aside):
-        index = _ids(cells, id)
-        del aside[id]
-    else:
-        index = pd.RangeIndex(1, len(X) + 1, name="row")
-    if aside:
-        cells.notes.append(_describe(aside))
-    about = {
-        name: annotation(cells, j, aside[name]) for j, name in enumerate(names) if name in aside
-    }
-    return pd.DataFrame(X, index, features, copy=False), pd.DataFrame(about, index)
+_CLOCK = r"^(?P<days>\d+ days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?P<seconds>:[0-5]\d\.?\d*)?$"
+_VECTOR = r"^\[[-+\d.eE\s]+(,[-+\d.eE\s]+)+\]$"
 
 
 def name_columns(cells: Cells) -> list[str]:
@@ -94,132 +46,219 @@ def name_columns(cells: Cells) -> list[str]:
     return cells.names
 
 
-def annotation(cells: Cells, j: int, role: str = UNCHOSEN) -> Any:
-    """Column j as numbers if it holds measurements, as ISO dates, or else as text."""
-    if role == UNCHOSEN:
+def judge(cells: Cells, j: int) -> tuple[Column, np.ndarray | None]:
+    """What column j is, where the user has not said; and its values, if it is a feature."""
+    name, column = cells.names[j], cells.columns[j]
+    declared = cells.declared.get(name, Column())
+
+    def aside(reason: str, kind: str, role: str = "annotation") -> tuple[Column, None]:
+        return replace(declared, role=role, kind=kind, reason=reason), None
+
+    if declared.role != "feature" and declared.kind in ("category", "date", "text"):
+        return aside(declared.reason or f"declared as {declared.kind}", declared.kind)
+    if measured := _typed_measure(cells, j, declared.kind):
+        return replace(declared, role="feature", kind=measured[0]), measured[1]
+    if pa.types.is_temporal(column.type):
+        return aside(DATES, "date")
+    if pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type):
+        return aside("categories", "category")
+    if not _may_be_numbers(column):
+        return aside(IDS if is_id_name(name) else TEXT, "text")
+    values, bad = read_numbers(cells, j)
+    known = values[np.isfinite(values)]
+    is_labelled = is_id_name(name) or is_label_name(name) or is_personal_name(name)
+    if bad.any() and (bad.sum() >= len(known) or is_labelled):
+        return aside(IDS if is_id_name(name) else TEXT, "text")
+    _refuse_text(cells, j, bad | np.isinf(values))
+    if not len(known):
+        return aside(EMPTY, "")
+    if declared.role != "feature" and not declared.kind and len(cells.names) > 1:
+        if is_weight_name(name):
+            return aside("named as a sampling weight", "number", "weight")
+        if is_date_name(name) and any(_mostly((a < known) & (known < b)) for a, b in _DATES):
+            return aside(DATES, "date")
+        if _mostly(known == np.rint(known)) and (reason := _codes(cells, j, known)):
+            return aside(reason, "category" if reason == CODES else "text")
+    return replace(declared, role="feature", kind=declared.kind or "number"), values
+
+
+def read_chosen(cells: Cells, j: int) -> tuple[Column, Any]:
+    """Column j as the feature that the user asked for: numbers, or else a `pd.Categorical`."""
+    name, column = cells.names[j], cells.columns[j]
+    about = replace(cells.declared.get(name, Column()), role="feature", reason="chosen")
+    if measured := _typed_measure(cells, j, about.kind, chosen=True):
+        return replace(about, kind=measured[0]), measured[1]
+    is_category = about.kind == "category" or (
+        not about.kind and pa.types.is_dictionary(column.type)
+    )
+    if not (is_text(column) or _is_numeric(column)):
+        cells.columns[j] = column = _text(column)
+    values, bad = read_numbers(cells, j)
+    known = values[np.isfinite(values)]
+    if bad.any() and (truths := _truths(column)) is not None:
+        return replace(about, kind="category", levels=((0, "no"), (1, "yes"))), truths
+    if bad.any() and (is_category or (about.kind in ("", "text") and bad.sum() >= len(known))):
+        levels = pd.Categorical(as_text(column).to_pandas())
+        if not is_category and len(levels.categories) > min(MOST_LEVELS, len(levels) / 2):
+            _refuse_text(cells, j, bad)
+        return replace(about, kind="category"), levels
+    _refuse_text(cells, j, bad | np.isinf(values))
+    if not about.kind and len(known) and _mostly(known == np.rint(known)):
+        is_category |= _codes(cells, j, known) == CODES and len(np.unique(known)) <= MOST_LEVELS
+    return replace(about, kind="category" if is_category else about.kind or "number"), values
+
+
+def annotation(cells: Cells, j: int, about: Column | None = None) -> Any:
+    """Column j with its labels, as numbers if it holds measurements, as dates, or else as text."""
+    about, column = about or cells.declared.get(cells.names[j], Column()), cells.columns[j]
+    if about.levels and about.kind == "category":
+        return _labelled(read_numbers(cells, j)[0], dict(about.levels))
+    if about.kind in ("", "number", "rating", "duration") and about.reason not in (IDS, EMPTY):
         with suppress(ValueError):
-            if not isinstance(values := _feature(cells, j, guess=True), str):
+            found, values = judge(cells, j)
+            if found.role == "weight" or about.role == "weight":
+                return read_numbers(cells, j)[0]
+            if values is not None and values.ndim == 1:
                 return values
-    text = as_text(cells.columns[j])
-    if role != EMPTY:
+    text = _text(column)
+    if about.reason != EMPTY:
         with suppress(pa.ArrowInvalid):
             text = text.cast(pa.timestamp("us"))
     return pd.array(text.to_pandas(), copy=False)
 
 
-def _feature(cells: Cells, j: int, guess: bool) -> np.ndarray | str:
-    """Column j as numbers; or, if we may `guess` and it holds no measurements, its role."""
-    name, column = cells.names[j], cells.columns[j]
-    is_numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if not (is_numeric or is_text(column) or pa.types.is_decimal(column.type)):
-        if guess:
-            return DATES if pa.types.is_temporal(column.type) else TEXT
-        cells.columns[j] = column = as_text(column)
-    if guess and is_text(column) and _is_prose(column):
-        return IDS if is_id_name(name) else TEXT
-    values, bad = read_numbers(cells, j)
-    known = values[~np.isnan(values)]
-    if guess and bad.any() and (bad.sum() >= len(known) or is_id_name(name) or is_label_name(name)):
-        return IDS if is_id_name(name) else TEXT
-    if not guess and bad.any() and (truths := _truths(column)) is not None:
-        return truths
-    if (bad := bad | np.isinf(values)).any():
+def _labelled(codes: np.ndarray, labels: dict[float, str]) -> pd.Categorical:
+    """Codes as their labels, in the codes' order. A code without a label stands for itself."""
+    names = {code: labels.get(code, f"{code:g}") for code in np.unique(codes[~np.isnan(codes)])}
+    return pd.Categorical(pd.Series(codes).map(names), list(dict.fromkeys(names.values())))
+
+
+def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_nested(column.type):
+        return pa.chunked_array([[str(v) if v else None for v in column.to_pylist()]], pa.string())
+    return as_text(column)
+
+
+def _mostly(holds: np.ndarray) -> bool:
+    """Whether something holds of all values, but for a slip or one in a hundred."""
+    return bool(len(holds) - np.count_nonzero(holds) <= max(len(holds) // 100, len(holds) >= 20))
+
+
+def _is_numeric(column: pa.ChunkedArray) -> bool:
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
+def _may_be_numbers(column: pa.ChunkedArray) -> bool:
+    """A quick test that spares a long column of prose the reading as numbers."""
+    if not is_text(column) or len(column) < 5_000:
+        return is_text(column) or _is_numeric(column)
+    sample = as_text(column.take(np.arange(0, len(column), len(column) // 200))).drop_null()
+    cells = sample.to_pylist()
+    return len(set(cells)) <= 20 or any(map(is_number, cells))
+
+
+def _refuse_text(cells: Cells, j: int, bad: np.ndarray) -> None:
+    if bad.any():
         others = f" ({count(bad.sum() - 1, 'more cell')} in it too)" if bad.sum() > 1 else ""
         raise ValueError(
             f"{place(cells, int(bad.argmax()), j)} is not a number{others}. Correct it, list it in "
-            "--missing if it means no value, or choose other columns with --columns."
+            "`missing=` if it means no value, or choose other columns with `columns=`."
         )
-    if guess and not len(known):
-        return EMPTY
-    if guess and is_date_name(name) and any(a < known.min() <= known.max() < b for a, b in _DATES):
-        return DATES
-    if guess and (known == np.rint(known)).all() and len(cells.names) > 1:
-        return _role_of_whole_numbers(cells, j, known) or values
-    return values
-
-
-def _is_prose(column: pa.ChunkedArray) -> bool:
-    """A quick test that spares a long column of text the reading as numbers."""
-    if len(column) < 5_000:
-        return False
-    sample = as_text(column.take(np.arange(0, len(column), len(column) // 200))).drop_null()
-    cells = sample.to_pylist()
-    return len(set(cells)) > 20 and not any(map(is_number, cells))
 
 
 def _truths(column: pa.ChunkedArray) -> np.ndarray | None:
     """Yes and no, or true and false, as 1 and 0."""
     text = pc.utf8_lower(as_text(column))
-    places = pc.index_in(text, pa.array(["no", "yes", "false", "true"]))
+    places = pc.index_in(text, pa.array(["no", "yes", "false", "true", "n", "y", "0", "1"]))
     return places.to_numpy() % 2.0 if places.null_count == text.null_count else None
 
 
-def _role_of_whole_numbers(cells: Cells, j: int, x: np.ndarray) -> str | None:
+def _typed_measure(
+    cells: Cells, j: int, kind: str, chosen: bool = False
+) -> tuple[str, np.ndarray] | None:
+    """A duration in seconds, a time of day in hours or a vector, with its kind; or else None."""
+    name, column = cells.names[j], cells.columns[j]
+    if pa.types.is_duration(column.type):
+        return "duration", column.to_numpy() / np.timedelta64(1, "s")
+    if pa.types.is_time(column.type):
+        cells.columns[j] = column = column.cast(pa.string())
+    if is_text(column):
+        first = column[:200].drop_null().to_pylist()
+        if (
+            sum(":" in cell or "[" in cell for cell in first) * 2 <= len(first)
+            or kind == "category"
+        ):
+            return None
+        text = as_text(column)
+        if matches(text, _VECTOR).sum() * 2 > len(text) - text.null_count:
+            _refuse_text(cells, j, ~matches(text, _VECTOR) & text.is_valid().to_numpy())
+            column = pc.split_pattern_regex(pc.utf8_trim(text, "[] "), r"\s*,\s*")
+            column = column.cast(pa.list_(pa.float64()))
+        elif matches(text, _CLOCK).sum() * 2 > len(text) - text.null_count:
+            seconds = _seconds(text)
+            is_span = is_duration_name(name) or (seconds > 86_400).sum() > 1 or "day" in first[0]
+            kind = kind or ("hour" if is_hour_name(name) or not is_span else "duration")
+            if chosen or kind == "duration" or is_hour_name(name):
+                _refuse_text(cells, j, np.isnan(seconds) & text.is_valid().to_numpy())
+                return ("hour", seconds / 3600) if kind == "hour" else ("duration", seconds)
+    return _vectors(column)
+
+
+def _seconds(text: pa.ChunkedArray) -> np.ndarray:
+    """`1:30` is an hour and a half, as are `1:30:00` and `0 days 01:30:00`."""
+    total = np.zeros(len(text))
+    for part, unit in zip(
+        pc.extract_regex(text, _CLOCK).flatten(), [86_400, 3600, 60, 1], strict=True
+    ):
+        digits = pc.utf8_lpad(pc.utf8_trim(part, ":days, "), 1, "0")
+        total += unit * digits.cast(pa.float64()).to_numpy()
+    return total
+
+
+def _vectors(column: pa.ChunkedArray) -> tuple[str, np.ndarray] | None:
+    """Lists of numbers as a matrix, if nearly all are equally long. The others are blank."""
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    if not isinstance(column.type, lists) or not _is_numeric(pc.list_flatten(column)):
+        return None
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    length = np.bincount(lengths[lengths > 0], minlength=1).argmax()
+    if not length or not _mostly(lengths[lengths > 0] == length):
+        return None
+    X = np.full((len(column), length), np.nan)
+    whole = pc.list_flatten(column.filter(pa.array(lengths == length)))
+    X[lengths == length] = whole.cast(pa.float64()).to_numpy().reshape(-1, length)
+    return "vector", X
+
+
+def _codes(cells: Cells, j: int, x: np.ndarray) -> str | None:
+    """Whether whole numbers are ids or codes, and which."""
     name, column, n = cells.names[j], cells.columns[j], len(x)
     if is_id_name(name):
         return IDS
-    if is_label_name(name):
+    if is_label_name(name) or is_personal_name(name):
         return CODES
-    if n >= 8 and x[-1] - x[0] == n - 1 and (np.diff(x) == 1).all():
-        return IDS
-    if (j == 0 or is_id_name(name, loose=True)) and len(np.unique(x)) == n:
-        # Measurements this close together would repeat, with odds of a thousand to one.
-        too_even = n * n > 14 * (np.ptp(x) + 1)
-        one_length = n >= 8 and x.min() >= 1e6 and len(f"{x.min():.0f}") == len(f"{x.max():.0f}")
-        if too_even or (one_length and x.max() < 1e19) or is_id_name(name, loose=True):
-            return IDS
-    if is_text(column) and matches(column, r"^0\d{2,}$").any():
+    if n >= 8 and _mostly(x - np.arange(n) == np.median((x - np.arange(n))[:5])):
+        return IDS  # A row counter.
+    may_be_id = is_id_name(name, loose=True)
+    if j == 0 or may_be_id or is_label_name(name, loose=True):
+        values = np.unique(x)
+        if _mostly(np.arange(n) < len(values)):
+            low, high = values[[1, -2] if n >= 20 else [0, -1]]
+            # Measurements this close together would repeat, with odds of a thousand to one.
+            too_even = n * n > (14 + 6 * (n - len(values))) * (high - low + 1)
+            one_length = n >= 8 and low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}")
+            if may_be_id or (j == 0 and (too_even or (one_length and high < 1e19))):
+                return IDS
+        if is_label_name(name, loose=True) and len(values) <= MOST_LEVELS:
+            return CODES
+    if is_text(column) and matches(column, r"^0\d{2,}$").sum() > 1:
         return IDS if j == 0 else CODES  # Padded with zeros, as 007 and postcodes are.
     return None
 
 
-def _drop_sum(cells: Cells, X: np.ndarray) -> slice:
-    """Drop a last or first row that is the sum of the others, and return the rows that are left."""
-    for i, rest in (len(X) - 1, slice(-1)), (0, slice(1, None)):
-        row = np.nan_to_num(X[i])
-        if len(X) > 5 and (row > np.fmax.reduce(X[rest][:50])).any():
-            is_sum = np.isclose(np.nansum(X[rest], axis=0), row, rtol=1e-4, atol=0)
-            if is_sum[row != 0].mean() > 0.5:
-                cells.notes.append(f"Skipped row {cells.rows[i]}, which is the sum of the others.")
-                cells.keep(np.arange(len(X)) != i)
-                return rest
-    return slice(None)
+def split(cells: Cells, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    from kmlib.io.table import from_cells
 
-
-def _share_distinct(cells: Cells, j: int) -> float:
-    return pc.count_distinct(as_text(cells.columns[j])).as_py() / len(cells.rows)
-
-
-def _likeliest_id(cells: Cells, aside: dict[str, str]) -> str | None:
-    """A column named as an id and mostly distinct, or else a distinct first column of text."""
-    ranks = {}
-    for j, name in enumerate(cells.names):
-        is_id = aside.get(name) == IDS
-        if is_id or (aside.get(name) == TEXT and (j == 0 or is_id_name(name, loose=True))):
-            share = _share_distinct(cells, j)
-            is_counter = name in ("row", "Unnamed: 0") or not is_id_name(name, loose=True)
-            if share > (0.5 if is_id else 0.9):
-                ranks[name] = (not is_counter, is_id, share)
-    return max(ranks, key=ranks.__getitem__, default=None)
-
-
-def _ids(cells: Cells, name: str) -> pd.Index:
-    """The id column as text. Blank and repeated ids are made distinct, and a note says so."""
-    ids = pd.Index(as_text(cells.columns[cells.names.index(name)]).to_pandas(), name=name)
-    if ids.hasnans:
-        blank = [f"(row {row})" for row in cells.rows[ids.isna()]]
-        cells.notes.append(f"Named the rows that have no id by their place: {listing(blank)}.")
-        ids = ids.where(ids.notna(), [f"(row {row})" for row in cells.rows])
-    if ids.has_duplicates:
-        unique, repeated = distinct(ids)
-        kept = "Kept every row, and numbered the repeats of"
-        public = f"{kept} {count(len(repeated), 'id')}."
-        cells.notes.append(Private.of(f"{kept} these ids: {listing(repeated)}.", public))
-        ids = pd.Index(unique, name=name)
-    return ids
-
-
-def _describe(aside: dict[str, str]) -> str:
-    roles = dict.fromkeys(aside.values())
-    parts = [f"{listing(n for n in aside if aside[n] == role)} ({role})" for role in roles]
-    return f"Set aside as annotations: {'; '.join(parts)}. --columns chooses the features."
+    data = from_cells(cells, **options)
+    return data.features, data.annotations
