@@ -53,7 +53,7 @@ def test_dass_totals_fall_into_the_published_bands():
 
 def test_options_on_a_named_set():
     assert list(kmlib.load("iris", columns="petal*").features) == ["petal_length", "petal_width"]
-    with pytest.raises(ValueError, match="--sheet does not apply to iris"):
+    with pytest.raises(ValueError, match="`sheet=` does not apply to iris"):
         kmlib.load("iris", sheet="a")
     with pytest.raises(FileNotFoundError, match="Did you mean tissue"):
         kmlib.load("tisue")

@@ -33,8 +33,9 @@ def load(
     columns: str | Iterable[str] | None = None,
     sheet: str | int | None = None,
     missing: str | float | Iterable[str | float] | None = None,
-    transpose: bool = False,
+    transpose: bool | None = None,
     samples: str | os.PathLike[str] | None = None,
+    scales: Any = None,
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
@@ -49,8 +50,10 @@ def load(
     samples: a table of annotations, joined by id.
     decimal, header, encoding: "." or ","; whether there is a header; a codec. Else they are found.
     """
+    given = {name: value for name, value in locals().items() if value is not None}
+    del given["name_or_path"]
     if decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal must be . or , and not {decimal!r}.")
+        raise ValueError(f"`decimal=` must be . or , and not {decimal!r}.")
     layout: dict[str, Any] = {"sheet": sheet, "header": header, "encoding": encoding}
     roles: dict[str, Any] = {"id": id, "columns": columns, "missing": missing, "decimal": decimal}
     if isinstance(name_or_path, pd.DataFrame):
@@ -71,9 +74,9 @@ def load(
     notes = [describe_rows(data.features.set_axis(data.ids)), *data.notes]
     if data.sources and isinstance(data.features.index, pd.RangeIndex):
         data = data.indexed_by(pd.RangeIndex(len(data.features)))
-    if not transpose and _genes_in_rows(data.features):
-        notes.insert(1, "If the samples are the columns, add --transpose.")
-    data = replace(data, notes=tuple(notes))
+    if transpose is None and _genes_in_rows(data.features):
+        notes.insert(1, "If the samples are the columns, add `transpose=True`.")
+    data = replace(data, notes=tuple(notes), options=given)
     if samples is not None:
         with _naming(sheet_path := _existing(samples)):
             data = join_samples(data, read_cells(sheet_path, encoding=encoding), sheet_path)
@@ -139,7 +142,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _refuse_options(what: str, **options: Any) -> None:
-    if given := [f"--{option}" for option, value in options.items() if value is not None]:
+    if given := [f"`{option}=`" for option, value in options.items() if value is not None]:
         raise ValueError(f"{listing(given)} does not apply to {what}, whose layout is fixed.")
 
 

@@ -1,0 +1,1 @@
+"""Read gene expression as the field's tools write it, with a sample in each row."""
