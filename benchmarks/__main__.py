@@ -9,17 +9,16 @@ from pathlib import Path
 from benchmarks.common import warm_up
 
 DOCS = Path(__file__).parents[1] / "docs"
-NAMES = [
-    "machine",
-    "lloyd",
-    "calls",
-    "transforms",
-    "minimum",
-    "seeding",
-    "limits",
-    "selection",
-    "parquet",
-]
+# A benchmark is a module with a function `run`. Dask leaves OMP_NUM_THREADS=1 behind, so the one
+# that uses it comes last.
+NAMES = sorted(
+    (
+        path.stem
+        for path in Path(__file__).parent.glob("*.py")
+        if re.search(r"(?m)^def run\(", path.read_text(encoding="utf-8"))
+    ),
+    key=lambda name: (name == "parquet", name),
+)
 
 
 def main() -> None:
@@ -33,7 +32,6 @@ def main() -> None:
         parser.error(f"there is no folder {given.tables}")
     warnings.simplefilter("ignore")  # Many fits stop at their 100 iterations, by design.
     warm_up()
-    # Always in this order: Dask leaves OMP_NUM_THREADS=1 behind, so it must come last.
     for name in sorted(given.names or NAMES, key=NAMES.index):
         text = import_module(f"benchmarks.{name}").run(given.tables)
         print(f"\n{name}\n\n{text}", flush=True)
