@@ -1,17 +1,6 @@
-"""The marker for the lessons' exercises."""
+"""What the lessons import. Each lesson's checks are in a module of their own."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from kmlib.exercises import choosing_k, lloyd, online, scaling, seeding  # noqa: F401
+from kmlib.exercises.checking import check
 
-
-@contextmanager
-def check() -> Iterator[None]:
-    """Run a block of assertions about an answer, and say how it fared."""
-    try:
-        yield
-    except NotImplementedError:
-        print("Not attempted yet.")
-    except AssertionError as hint:
-        print(f"Not yet. {hint}")
-    else:
-        print("Correct.")
+__all__ = ["check"]
