@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from kmlib.plots import canvas
-from kmlib.plots.colours import BLUE, GREY, RED
+from kmlib.plots.colours import BLUE, GREY, RED, palette
 
 if TYPE_CHECKING:
     from kmlib.decomposition import Components
     from kmlib.selection.choice import Choice
+    from kmlib.selection.consensus import Consensus
 
 _CRITERIA = {
     "sse": "SSE\n(look for a bend)",
@@ -69,13 +71,45 @@ def choice(result: Choice, *, ax: Axes | None = None, title: str | None = None) 
         panel.set_xlabel("Number of clusters, k", size=8)
         panel.tick_params(labelsize=8)
         panel.locator_params(axis="y", nbins=5)
-    verdict, ring = f"{result.k} distinct groups", f"The ring marks\nk = {result.segments}."
+    verdict, ring = result.verdict.capitalize(), f"The ring marks\nk = {result.segments}."
     if result.k == 1:
-        verdict = "No distinct groups"
         ring = f"The ring marks a cut\ninto {result.segments} segments."
     ax.text(0.85, 0.21, verdict, ha="center", va="bottom", weight="bold", transform=ax.transAxes)
     ax.text(0.85, 0.19, ring, ha="center", va="top", size=9, color=GREY, transform=ax.transAxes)
     return canvas.label(ax, "", "", title, verdict)
+
+
+def evidence(result: Choice, *, ax: Axes | None = None, title: str | None = None) -> Axes:
+    """How well the clusters separate at each k, against tables like this one but without groups."""
+    ax, table = canvas.counted_axes(ax), result.table.loc[2:]
+    mean, reach = table["null_mean"], 2 * table["null_error"]
+    band = ax.fill_between(table.index, mean - reach, mean + reach, color=GREY, alpha=0.3, lw=0)
+    (middle,) = ax.plot(table.index, mean, "--", color=GREY)
+    _curve(ax, table["separation"], result.segments)
+    names = ["This table", "Like tables without groups (mean ± 2 SD)"]
+    ax.legend([ax.lines[1], (band, middle)], names, frameon=False)
+    return canvas.label(ax, "Number of clusters, k", "Separation", title, result.verdict)
+
+
+def consensus(result: Consensus, *, ax: Axes | None = None, title: str | None = None) -> Axes:
+    """The matrix of `kmlib.consensus`, cluster by cluster. Sure clusters are solid squares."""
+    ax, labels = canvas.axes(ax, 5.2, 4.2), result.labels[result.rows]
+    image = ax.imshow(result.matrix, cmap="Blues", vmin=0, vmax=1)
+    scale = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.04, 1)))
+    scale.set_label("Share of resamples in one cluster")
+    scale.ax.yaxis.set_major_formatter(PercentFormatter(1))
+    sizes = np.bincount(labels)
+    ends = sizes.cumsum() - 0.5
+    for end, size, colour in zip(ends, sizes, palette(len(sizes)), strict=True):
+        corner = end - size, end - size
+        ax.add_patch(Rectangle(corner, size, size, fill=False, color=colour, clip_on=False, lw=1.5))
+    named = np.flatnonzero(sizes >= len(labels) / 30)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_ticks((ends - sizes / 2)[named], named)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    summary = f"k={result.k}: {result.table['ambiguous'][result.k]:.0%} of pairs are ambiguous"
+    return canvas.label(ax, "Rows, by cluster", "Rows, by cluster", title, summary)
 
 
 def _curve(ax: Axes, values: pd.Series, k: int | None) -> None:

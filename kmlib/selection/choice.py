@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmlib._common.validation import as_count, as_generator
+from kmlib._common.validation import as_count, as_generator, as_weights
 from kmlib._common.wording import count
 from kmlib.clustering import elbow_fits
-from kmlib.selection.common import as_points, count_distinct, narrowed
+from kmlib.selection.common import as_points, count_distinct, narrowed, quick_fit
 from kmlib.selection.criteria import criteria, favourites
 from kmlib.selection.groups import Groups, find_groups
+from kmlib.selection.null import Null
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +44,13 @@ class Choice:
     reason: str
     table: "pd.DataFrame"
     favourites: dict[str, int]
+    evidence: str
+    alternatives: tuple[int, ...]
+
+    @property
+    def verdict(self) -> str:
+        """What was found, as a phrase for inside a sentence."""
+        return f"{self.k} {self.evidence} groups" if self.k > 1 else "no evidence of groups"
 
     def __repr__(self) -> str:
         return f"{self.reason}\n{self.table.to_string(float_format=_short)}"
@@ -51,11 +59,16 @@ class Choice:
         return f"<p>{escape(self.reason)}</p>{self.table.to_html(float_format=_short)}"
 
 
-def choose_k(X: ArrayLike, k_max: int = 10, *, random_state: int = 0) -> Choice:
+def choose_k(
+    X: ArrayLike, k_max: int | None = None, *, sample_weight: Any = None, random_state: int = 0
+) -> Choice:
     """Count the distinct groups in `X`, and tabulate the usual criteria for k = 1..`k_max`."""
+    k_max = 10 if k_max is None else k_max
     if as_count(k_max, "k_max", 2) > MOST:
         raise ValueError(f"k_max can be at most {MOST}, not {k_max:,}.")
     points, rng = narrowed(as_points(X)), as_generator(random_state)
+    if (weights := as_weights(sample_weight, len(points))) is not None:
+        points = points[rng.random(len(points)) < weights / weights[weights > 0].mean()]
     n = len(points)
     sample = points if n <= ROWS else points[rng.choice(n, ROWS, replace=False)]
     k_max = count_distinct(sample, min(k_max, max(n - 1, 1)))
@@ -65,7 +78,14 @@ def choose_k(X: ArrayLike, k_max: int = 10, *, random_state: int = 0) -> Choice:
     clusterings = [fit.labels for fit in fits]
     groups = find_groups(sample, clusterings, rng)
     k = segments = min(groups.number, k_max)
-    if k == 1:
+    table["separation"] = np.log(table["sse"][1] / table["sse"].where(table["sse"] > 0))
+    table["null_mean"], table["null_error"] = _null(sample[:1000], k_max, rng)
+    excess = table["separation"] - table["null_mean"]
+    evidence = "separate" if k > 1 else "none"
+    if k == 1 and (excess - 3 * table["null_error"]).max() > 0.1:
+        evidence, k = "overlapping", picks["silhouette"]
+        segments, reason = k, f"{k} overlapping groups."
+    elif k == 1:
         segments = picks["elbow"]
         reason = _no_groups(n, segments)
     elif groups.number > k_max:
@@ -78,7 +98,17 @@ def choose_k(X: ArrayLike, k_max: int = 10, *, random_state: int = 0) -> Choice:
         if not _shows(_crossed(clusterings[k - 1], groups)):
             segments, caveat = _closest(k, [_crossed(labels, groups) for labels in clusterings])
             reason += caveat
-    return Choice(k, segments, reason, table, picks)
+    return Choice(k, segments, reason, table, picks, evidence, ())
+
+
+def _null(X: np.ndarray, k_max: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    X = X[:, np.ptp(X, axis=0) > 0].astype(np.float64)
+    if len(X) < FEW_ROWS or count_distinct(X, 3 * k_max) < 3 * k_max:
+        return np.nan, np.nan
+    null = Null(X, rng)
+    tables = [null.draw(rng) for _ in range(5)]
+    logs = np.log([[quick_fit(Y, k, rng).sse for k in range(1, k_max + 1)] for Y in tables])
+    return (logs[:, :1] - logs).mean(axis=0), (logs[:, :1] - logs).std(axis=0)
 
 
 def _crossed(labels: np.ndarray, groups: Groups) -> np.ndarray:
@@ -120,7 +150,7 @@ def _closest(k: int, crossed: list[np.ndarray]) -> tuple[int, str]:
 def _no_groups(n: int, segments: int) -> str:
     reason = "No distinct groups: no valley of low density divides the rows."
     if segments > 1:
-        reason += f" The elbow suggests {segments} segments, which are slices of one continuum."
+        reason += f" The elbow suggests {segments} segments."
     if n < FEW_ROWS:
         reason += f" With only {count(n, 'row')}, all but the plainest groups would be missed."
     return reason
