@@ -26,6 +26,7 @@ class Entry:
     scale: str = "minmax"
     components: int | None = 2
     annotations: int = 1
+    kind: str = "table"
 
 
 CATALOG = {
@@ -33,17 +34,20 @@ CATALOG = {
         189, 500, "bundled",
         "Gene expression in samples of seven human tissues",
         "Irizarry and Gill, dslabs: Data Science Labs (R package), tissue_gene_expression",
+        kind="expression",
     ),
     "nci60": Entry(
         64, 6_830, "bundled",
         "Gene expression in cancer cell lines",
         "Ross et al. 2000, Nature Genetics 24, 227-235",
+        kind="expression",
     ),
     "tcga": Entry(
         801, 20_531, "download",
         "Gene expression (RNA-seq) in tumours of five types",
         "Fiorini 2016, UCI Machine Learning Repository, doi:10.24432/C5R88H; "
         "Weinstein et al. 2013, Nature Genetics 45, 1113-1120",
+        kind="expression",
     ),
     "bfi": Entry(
         2_800, 25, "bundled",
@@ -106,6 +110,7 @@ def named(
         scale=entry.scale,
         components=entry.components,
         sources=(source,),
+        kind=entry.kind,
     )
 
 

@@ -1,7 +1,6 @@
-"""From a name, a path, a frame or an array to a `Dataset`."""
+"""From a name, a path, a frame or a matrix to a `Dataset`."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,84 +12,198 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kmlib._common.validation import as_matrix
 from kmlib._common.wording import listing, shorten
 from kmlib.data.catalog import CATALOG, load_bundled
 from kmlib.data.downloads import DOWNLOADS, fetch, read_published
 from kmlib.data.yelp import ADDRESS, TERMS, is_yelp, load_yelp
+from kmlib.io.cells import Cells
 from kmlib.io.dataset import Dataset, checksum, describe_rows
+from kmlib.io.expression import matrices
+from kmlib.io.expression.files import read_annotated, read_matrices
+from kmlib.io.expression.single_cell import from_anndata, from_sparse, is_anndata
+from kmlib.io.expression.tables import read_table
+from kmlib.io.expression.values import KINDS
 from kmlib.io.formats import frame_cells, read_cells
-from kmlib.io.missing import Missing
-from kmlib.io.names import is_id_name, select
-from kmlib.io.roles import split
+from kmlib.io.names import is_id_name
 from kmlib.io.samples import join_samples
+from kmlib.io.table import from_array, from_cells, narrow
+
+_LAYOUT = "sheet", "header", "encoding"
+_ROLES = "id", "columns", "missing", "decimal"
 
 
 def load(
-    name_or_path: str | os.PathLike[str] | pd.DataFrame,
+    name_or_path: Any,
     *,
     id: str | None = None,
     columns: str | Iterable[str] | None = None,
     sheet: str | int | None = None,
     missing: str | float | Iterable[str | float] | None = None,
     transpose: bool | None = None,
-    samples: str | os.PathLike[str] | None = None,
+    samples: str | os.PathLike[str] | pd.DataFrame | None = None,
+    values: str | None = None,
     scales: Any = None,
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """A named data set (see `datasets`), or a file or frame. `.notes` lists each choice made.
+    """A named data set (see `datasets`), a file or folder, a frame, an array or an AnnData.
+
+    `.notes` lists each choice made.
 
     id: the column that names the rows.
     columns: the features, by names, ranges and patterns: "age,q1:q20,gene_*".
     sheet: a workbook's sheet, by name or by its number from 1.
     missing: codes for no value: "99,-9", "age=999"; or "none" if what look like codes are real.
-    transpose: the samples are the file's columns. `id` and `columns` refer to the file as it is.
+    transpose: whether the things to cluster are the file's columns. By default they are if the
+        rows are genes. `id` and `columns` refer to the file as it is.
     samples: a table of annotations, joined by id.
+    values: that this is gene expression, and of which kind: "counts", "estimated", "tpm",
+        "intensities" or "logged". Else it is found.
+    scales: a questionnaire's scales, as a TOML file or a dict.
     decimal, header, encoding: "." or ","; whether there is a header; a codec. Else they are found.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    del given["name_or_path"]
+    options = dict(locals())
+    source = options.pop("name_or_path")
     if decimal not in (None, ".", ","):
         raise ValueError(f"`decimal=` must be . or , and not {decimal!r}.")
-    layout: dict[str, Any] = {"sheet": sheet, "header": header, "encoding": encoding}
-    roles: dict[str, Any] = {"id": id, "columns": columns, "missing": missing, "decimal": decimal}
-    if isinstance(name_or_path, pd.DataFrame):
-        _refuse_options("a DataFrame", **layout)
-        data = _from_frame(name_or_path, roles)
-    else:
-        name, path = _locate(name_or_path)
+    if values not in (None, *KINDS):
+        raise ValueError(f"`values=` must be one of {listing(KINDS)}, and not {values!r}.")
+    if isinstance(source, str | os.PathLike):
+        name, path = _locate(source)
         with _naming(path):
-            if name is None and path.suffix.lower() != ".npy":
-                data = _from_table(path, layout, roles)
-                pa.default_memory_pool().release_unused()
-            else:
-                _refuse_options(name or "a .npy file", id=id, decimal=decimal, **layout)
-                data = _choose(_load_fixed(name, path), columns, missing)
+            data = _from_name(name, path, options) if name else _from_path(path, options)
+    elif isinstance(source, pd.DataFrame | pd.Series):
+        data = _from_frame(pd.DataFrame(source), options)
+    else:
+        data = _from_matrix(source, options, first=0)
 
-    if transpose:
-        data = _transposed(data)
-    notes = [describe_rows(data.features.set_axis(data.ids)), *data.notes]
-    if data.sources and isinstance(data.features.index, pd.RangeIndex):
-        data = data.indexed_by(pd.RangeIndex(len(data.features)))
-    if transpose is None and _genes_in_rows(data.features):
-        notes.insert(1, "If the samples are the columns, add `transpose=True`.")
-    data = replace(data, notes=tuple(notes), options=given)
-    if samples is not None:
+    if data.sources and isinstance(data.annotations.index, pd.RangeIndex):
+        data = data.indexed_by(pd.RangeIndex(len(data.ids)))
+    if isinstance(samples, pd.DataFrame):
+        data = join_samples(data, frame_cells(samples.reset_index(allow_duplicates=True)), None)
+    elif samples is not None:
         with _naming(sheet_path := _existing(samples)):
             data = join_samples(data, read_cells(sheet_path, encoding=encoding), sheet_path)
+    return replace(
+        data, options={key: value for key, value in options.items() if value is not None}
+    )
+
+
+def as_dataset(data: Any, **options: Any) -> Dataset:
+    """A `Dataset` as it is; anything else as `load` reads it with these options."""
+    if not isinstance(data, Dataset):
+        return load(data, **options)
+    if given := [f"`{name}=`" for name, value in options.items() if value is not None]:
+        raise ValueError(f"This data set is read already: give {listing(given)} to `load`.")
     return data
 
 
-def as_dataset(data: Any) -> Dataset:
-    """A `Dataset` from a name, a path, a DataFrame, an array or a `Dataset`."""
-    if isinstance(data, Dataset):
+def _from_name(name: str, path: Path, options: dict[str, Any]) -> Dataset:
+    _refuse(options, name, "id", "decimal", *_LAYOUT)
+    if name == "yelp":
+        data = load_yelp(path)
+    else:
+        data = read_published(name, path) if name in DOWNLOADS else load_bundled(name)
+    if options["columns"] is not None or options["missing"] is not None:
+        data = narrow(data, options["columns"], options["missing"])
+    return _oriented(data, options["transpose"])
+
+
+def _from_path(path: Path, options: dict[str, Any]) -> Dataset:
+    sheet = options["samples"]
+    sheet = _existing(sheet) if isinstance(sheet, str | os.PathLike) else None
+    data: Dataset | None
+    if path.suffix.lower() == ".npy":
+        try:
+            array = np.load(path, mmap_mode="r")
+        except (ValueError, EOFError):
+            raise ValueError("This is not a whole .npy array of numbers.") from None
+        data = _from_matrix(array, options, first=1)
+    elif data := read_matrices(path, sheet, options["encoding"]):
+        _refuse(options, "this format", "id", "missing", "decimal", "sheet", "header")
+        if path.suffix.lower() == ".h5ad":
+            data = matrices.oriented(data, options["transpose"], options["columns"])
+        else:
+            data = _genes_were_rows(matrices.with_samples(data, options["columns"]), options)
+    elif data := read_annotated(path, options["encoding"], **_pick(options, _ROLES)):
+        _refuse(options, "this format", "sheet", "header")
+        data = _genes_were_rows(data, options)
+    else:
+        data = _from_cells(read_cells(path, **_pick(options, _LAYOUT)), None, options)
+        pa.default_memory_pool().release_unused()
+    name = Path(path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path).stem
+    sources = data.sources or (path,)
+    return replace(data, name=name, checksum=checksum(sources[0]), sources=sources)
+
+
+def _from_frame(frame: pd.DataFrame, options: dict[str, Any]) -> Dataset:
+    """A frame keeps its index, unless the user chooses a column as the id."""
+    _refuse(options, "a DataFrame", *_LAYOUT)
+    if frame.empty:
+        raise ValueError("The table has no rows or no columns.")
+    cells = frame_cells(frame.astype(float) if all(frame.dtypes.map(str) == "bool") else frame)
+    return _from_cells(cells, frame.index, options)
+
+
+def _from_cells(cells: Cells, own: pd.Index | None, options: dict[str, Any]) -> Dataset:
+    """The data set in a file's cells, or in those of a frame whose index is `own`."""
+    roles, transpose = _pick(options, _ROLES), options["transpose"]
+    # INTERPRET
+    index = None
+    if own is not None and roles["id"] is None:
+        has_id = own.names == [None] and any(map(is_id_name, cells.names))
+        index = None if has_id else own[cells.rows - 1]
+    told = {"has_sheet": options["samples"] is not None, "sure": options["values"] is not None}
+    data: Dataset | None = read_table(cells, transpose, index=index, **told, **roles)
+    if data is None:
+        data = _oriented(from_cells(cells, index=index, **roles), transpose)
+    if own is None or index is not None or roles["id"] is not None:
         return data
-    if isinstance(data, str | os.PathLike | pd.DataFrame | pd.Series):
-        return load(data.to_frame() if isinstance(data, pd.Series) else data)
-    features, annotations = _from_array(data, first=0)
-    return Dataset("data", features, annotations, (describe_rows(features),))
+    if transpose or len(data.ids) != len(cells.rows) or data.ids.isin(cells.names).all():
+        return data  # Its rows are the frame's columns.
+    data = data.indexed_by(own[cells.rows - 1])
+    return replace(data, row_names=None) if isinstance(data.ids, pd.RangeIndex) else data
+
+
+def _from_matrix(source: Any, options: dict[str, Any], first: int) -> Dataset:
+    """An array whose rows count from `first`, a sparse matrix or an AnnData."""
+    _refuse(options, "a matrix", "id", "decimal", *_LAYOUT)
+    columns, missing, transpose = options["columns"], options["missing"], options["transpose"]
+    if is_anndata(source) or hasattr(source, "tocsr"):
+        _refuse(options, "a matrix of expression", "missing")
+        read = from_anndata if is_anndata(source) else from_sparse
+        return matrices.oriented(read(source), transpose, columns)
+    data = from_array(source, first)
+    if options["values"] or matrices.is_expression(data.features.to_numpy(), transpose):
+        data = narrow(data, None, missing) if missing is not None else data
+        return matrices.oriented(matrices.as_expression(data), transpose, columns)
+    return _oriented(narrow(data, columns, missing), transpose)
+
+
+def _oriented(data: Dataset, transpose: bool | None) -> Dataset:
+    """An ordinary table with its rows or its columns to cluster, and a note that says which."""
+    if transpose:
+        notes = ["Transposed the table: its columns are the rows that are clustered."]
+        notes += [
+            note.replace("Set aside as annotations", "Left out") if "Set aside" in note else note
+            for note in data.notes
+        ]
+        data = _flipped(data, "sample", notes)
+    return replace(data, notes=(describe_rows(data.features.set_axis(data.ids)), *data.notes))
+
+
+def _genes_were_rows(data: Dataset, options: dict[str, Any]) -> Dataset:
+    """The samples of a format that has a gene in each row; or, if the user insists, the genes."""
+    return _oriented(_flipped(data, "gene", []), False) if options["transpose"] is False else data
+
+
+def _flipped(data: Dataset, noun: str, notes: list[str]) -> Dataset:
+    rows, names = pd.Index(data.features.columns, name=noun), data.ids.astype(str).rename(None)
+    values = np.ascontiguousarray(data.features.to_numpy().T)
+    features, about = pd.DataFrame(values, rows, names, copy=False), pd.DataFrame(index=rows)
+    kept = _pick(vars(data), ("checksum", "sources", "scale", "components", "citation"))
+    return Dataset(data.name, features, about, tuple(notes), **kept)
 
 
 def _locate(name_or_path: str | os.PathLike[str]) -> tuple[str | None, Path]:
@@ -109,23 +222,18 @@ def _locate(name_or_path: str | os.PathLike[str]) -> tuple[str | None, Path]:
         if path.name in download.archives:
             return name, path
     with _naming(path):
-        return "yelp" if is_yelp(path) else None, path
+        return "yelp" if path.is_file() and is_yelp(path) else None, path
 
 
 def _existing(given: str | os.PathLike[str]) -> Path:
     path = Path(given).expanduser()
-    if path.is_dir():
-        raise IsADirectoryError(
-            f"{given} is a folder: name a file in it. To cluster a folder of Parquet files, add "
-            "--scheduler local."
-        )
     if not path.exists():
         close = get_close_matches(str(given).lower(), CATALOG, 1)
         hint = (
             f"Did you mean {close[0]}?" if close else f"The named sets are {listing(CATALOG, 20)}."
         )
         raise FileNotFoundError(f"There is no file or data set '{given}'. {hint}")
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise OSError(f"{given} is not an ordinary file: save the table to one first.")
     return path.absolute()
 
@@ -141,87 +249,10 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{shorten(path.name)}: {error}") from None
 
 
-def _refuse_options(what: str, **options: Any) -> None:
-    if given := [f"`{option}=`" for option, value in options.items() if value is not None]:
+def _pick(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options[name] for name in names}
+
+
+def _refuse(options: dict[str, Any], what: str, *names: str) -> None:
+    if given := [f"`{name}=`" for name in names if options[name] is not None]:
         raise ValueError(f"{listing(given)} does not apply to {what}, whose layout is fixed.")
-
-
-def _load_fixed(name: str | None, path: Path) -> Dataset:
-    if name is None:
-        try:
-            array = np.load(path, mmap_mode="r")
-        except (ValueError, EOFError):
-            raise ValueError("This is not a whole .npy array of numbers.") from None
-        return _from_file(path, *_from_array(array, first=1), [])
-    if name == "yelp":
-        return load_yelp(path)
-    return read_published(name, path) if name in DOWNLOADS else load_bundled(name)
-
-
-def _from_table(path: Path, layout: dict[str, Any], roles: dict[str, Any]) -> Dataset:
-    cells = read_cells(path, **layout)
-    return _from_file(path, *split(cells, **roles), cells.notes)
-
-
-def _from_frame(frame: pd.DataFrame, roles: dict[str, Any]) -> Dataset:
-    """A frame keeps its index, unless the user chooses a column as the id."""
-    if frame.empty:
-        raise ValueError("The table has no rows or no columns.")
-    cells = frame_cells(frame.astype(float) if all(frame.dtypes.map(str) == "bool") else frame)
-    has_id = any(map(is_id_name, cells.names)) and frame.index.names == [None]
-    index = None if has_id or roles["id"] is not None else frame.index
-    data = Dataset("data", *split(cells, **roles, index=index), tuple(cells.notes))
-    if index is not None or roles["id"] is not None:
-        return data
-    own = frame.index[cells.rows - 1]
-    data = data.indexed_by(own)
-    return replace(data, row_names=None) if isinstance(data.ids, pd.RangeIndex) else data
-
-
-def _from_file(
-    path: Path, features: pd.DataFrame, about: pd.DataFrame, notes: list[str]
-) -> Dataset:
-    name = Path(path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path).stem
-    return Dataset(name, features, about, tuple(notes), checksum=checksum(path), sources=(path,))
-
-
-def _from_array(array: Any, first: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """An array as features, without a copy, and no annotations. Rows count from `first`."""
-    X = as_matrix(np.reshape(array, (-1, 1)) if np.ndim(array) == 1 else array, finite=False)
-    rows = pd.RangeIndex(first, first + len(X), name="row")
-    names = [f"column_{j + 1}" for j in range(X.shape[1])]
-    return pd.DataFrame(X, rows, names, copy=False), pd.DataFrame(index=rows)
-
-
-def _choose(data: Dataset, columns: Any, missing: Any) -> Dataset:
-    """The --columns and --missing options, for a table that is all numbers already."""
-    features, notes = data.features, list(data.notes)
-    if columns is not None:
-        features = features[select(columns, list(features))]
-    if missing is not None:
-        X, names = features.to_numpy(copy=True), list(features)
-        notes += Missing(missing, names).blank_out(X, names)
-        features = pd.DataFrame(X, features.index, names, copy=False)
-    return replace(data, features=features, notes=tuple(notes))
-
-
-def _transposed(data: Dataset) -> Dataset:
-    notes = ["Transposed the table: its columns are the rows that are clustered."]
-    notes += [
-        n.replace("Set aside as annotations", "Left out") if "Set aside" in n else n
-        for n in data.notes
-    ]
-    # Tools that count reads write each gene's place and length beside its counts.
-    places = data.features.filter(regex=r"(?i)^(gene.?)?(start|end|length|width)$").columns
-    if len(places):
-        notes.append(f"Left out what describes the genes: {listing(places)}.")
-    table = data.features.drop(columns=places)
-    rows, names = pd.Index(table.columns, name="sample"), data.ids.astype(str).rename(None)
-    features = pd.DataFrame(np.ascontiguousarray(table.to_numpy().T), rows, names, copy=False)
-    about = pd.DataFrame(index=rows)
-    return replace(data, features=features, annotations=about, notes=tuple(notes))
-
-
-def _genes_in_rows(features: pd.DataFrame) -> bool:
-    labels = f"{features.index.name} {features.index[0]}".lower()
-    return bool(re.search(r"\b(gene(?!r)|ensg\d|ensmusg|probe|transcript)", labels))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 _IDS = re.compile(
     r"ENS[A-Z]*[GT]\d{6}|[NX][MR]_\d{4}|FB(gn|tr)\d|WBGene\d|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]"
-    r"|LOC_?(Os)?\d|ILMN_\d|A_\d+_P\d|AFFX|\S+_[as]t$|[a-z]{3}-(mir|let)-|MSTRG\.|TRINITY_|XLOC_"
+    r"|LOC_?(Os)?\d|ILMN_\d|A_\d+_P\d|AFFX|\S*\d\S*_[as]t$|[a-z]{3}-(mir|let)-|MSTRG\.|TRINITY_|XLOC_"
     r"|(gene|probe_?set)[ _.-]?\d+$",
     re.IGNORECASE,
 )
@@ -39,6 +39,24 @@ ABOUT_SAMPLES = re.compile(
     r"|type|subtype|truth|condition|treatment|stage|grade|status|time|days?|months|dose|bmi|rin"
     r"|depth|total|size|purity|id)|row|index|unnamed: 0"
 )
+SAMPLE_HEADING = re.compile(r"(?i)(sample|cell|patient|barcode)?[ _.]?(id|name)?")
+NO_HEADING = re.compile(
+    r"(?i)(feature|transcript|target|tracking|probe)?[ _.]?(id|name)?|unnamed: 0"
+)
+_SAMPLE = re.compile(
+    r"(?i)^([SED]RR|GSM)\d|^(TCGA|GTEX)-|\.(bam|cel)\b|[ACGT]{12}|^(sample|cell)[ _.-]?\d"
+    r"|(^|[ _.-])(rep|ctrl|control|wt|ko|treated|untreated|tumou?r)[ _.-]?\d"
+)
+
+
+def is_gene(name: str) -> bool:
+    """Whether this one name is plainly a gene's. Most symbols are not."""
+    return bool(_IDS.match(name) or _FAMILIES.fullmatch(name))
+
+
+def are_samples(names: Sequence[str]) -> bool:
+    """Whether most of these are named as a laboratory or an archive names its samples."""
+    return 2 * sum(bool(_SAMPLE.search(name)) for name in names) > len(names)
 
 
 def are_genes(names: Sequence[object]) -> bool:

@@ -11,6 +11,7 @@ KINDS = {
     "intensities": "array intensities",
     "logged": "logarithms already",
 }
+MANY_GENES = 200  # Fewer columns are not taken for genes on their values alone.
 _HIGHEST_LOG = 32  # No instrument spans more doublings.
 
 
@@ -38,3 +39,38 @@ def kind_of(values: Any) -> str:
     if negative > 0.001 or floored or (no_zeros and not whole and np.quantile(found, 0.01) > 1):
         return "intensities"
     return "counts" if whole else "estimated"
+
+
+def are_alike(X: np.ndarray) -> bool:
+    """Whether the columns could be samples: most are of one size, or rise and fall together."""
+    X = np.nan_to_num(X, posinf=0, neginf=0)
+    sizes = abs(X).mean(axis=0)
+    usual = np.median(sizes)
+    if np.mean((sizes <= 10 * usual) & (10 * sizes >= usual)) > 0.75:
+        return True
+    logs = np.arcsinh(X) - np.arcsinh(X).mean(axis=0)
+    logs /= np.maximum(np.linalg.norm(logs, axis=0), 1e-12)
+    n = X.shape[1]
+    return bool((np.square(logs.sum(axis=1)).sum() - n) / (n * (n - 1)) > 0.4)  # Mean correlation.
+
+
+def rows_may_be_genes(X: np.ndarray) -> bool:
+    """Whether these are counts, some zero, whose level varies widely and mostly by row."""
+    X = np.nan_to_num(X)
+    if X.min() < 0 or np.mean(X == 0) < 0.005 or kind_of(X.T) == "logged":
+        return False
+    return bool(_spread(X.mean(axis=1)) > max(1.8, 1.5 * _spread(X.mean(axis=0))))
+
+
+def look_like_genes(X: np.ndarray, n: int, d: int) -> bool:
+    """Whether the columns of an n x d table are genes, on the evidence of the values in `X`."""
+    X = np.nan_to_num(X)
+    if d < MANY_GENES or X.shape[1] < MANY_GENES / 2 or len(X) < 2:
+        return False
+    return bool(X.min() >= 0 and X.max() > 255 and _spread(X.mean(axis=0)) > 1)
+
+
+def _spread(levels: np.ndarray) -> float:
+    """The standard deviation of the logarithms, in doublings."""
+    positive = levels[levels > 0]
+    return float(np.log2(positive).std()) if len(positive) else 0.0
