@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kmlib._common.wording import count, listing, shorten
 from kmlib.io.cells import BLANKS, Cells, as_text, cell_text, is_number, is_text, matches
+from kmlib.io.exports import is_export_header
 from kmlib.io.names import is_id_name
 
 HEAD = 200  # Rows in which the header is sought.
@@ -32,6 +33,9 @@ def find_header(head: list[list[str]], header: bool | None) -> Header:
     rows = {i: row[:_WIDE] for i, row in enumerate(head) if any(row)}
     if not rows:
         raise ValueError("The table is empty.")
+    for i in [] if header is False else list(rows)[:10]:
+        if is_export_header(head[i], head[i + 1] if i + 1 < len(head) else []):
+            return Header(head[i], i + 1, [])  # `read_export` takes its further rows.
     width = max(map(len, rows.values()))
     cells = np.array([row + [""] * (width - len(row)) for row in rows.values()], object)
     filled = cells != ""
@@ -71,9 +75,11 @@ def find_header(head: list[list[str]], header: bool | None) -> Header:
     notes = [f"Skipped {count(len(skipped), 'row')} above the data: {listing(skipped, 2)}."]
     notes = notes if skipped else []
     if chosen is None:
-        return Header([], places[first], [*notes, "Found no header (--header if there is one)."])
+        return Header(
+            [], places[first], [*notes, "Found no header (`header=True` if there is one)."]
+        )
     if has_numbers[chosen]:
-        notes.append(f"Took row {places[chosen] + 1} as the header (--no-header if it is data).")
+        notes.append(f"Took row {places[chosen] + 1} as the header (`header=False` if it is data).")
     return Header(head[places[chosen]], places[last] + 1, notes)
 
 

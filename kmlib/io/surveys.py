@@ -1,0 +1,272 @@
+"""Recognise a questionnaire, turn its answers into numbers, and declare what each column is."""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kmlib._common.wording import count, listing
+from kmlib.io.answers import families_of, is_no_answer, numbered, plain
+from kmlib.io.cells import Cells, as_text, is_text, place, read_numbers
+from kmlib.io.dataset import Column
+from kmlib.io.exports import REDCAP, read_export
+from kmlib.io.items import BATTERY, is_background, is_weight, numeric_items
+from kmlib.io.missing import Missing
+from kmlib.io.names import is_id_name, select
+from kmlib.io.roles import name_columns
+from kmlib.io.scales import Scales, read_scales
+from kmlib.io.worded import MOST_ANSWERS, Worded, few_words, settle_labels
+
+_WIDEST = 5_000  # Columns. Only an export or a scales file makes a wider table a questionnaire.
+
+
+def interpret(
+    cells: Cells, scales: Any = None, *, columns: Any = None, missing: Any = None
+) -> None:
+    """Declare the items of a questionnaire as its features. Any other table is left as it is.
+
+    The items are those that the scales file or `columns` name; or else the columns of worded
+    answers, of labelled ratings, and of numbers that look like ratings beside them.
+    """
+    key = read_scales(scales)
+    if scales is None and cells.kind != "table":
+        return
+    tool = read_export(cells)
+    if tool:
+        cells.notes.append(f"Read the table as an export from {tool}.")
+    elif scales is None and not _may_be_one(cells):
+        return
+    names = name_columns(cells)
+    for name in names:
+        cells.declared.setdefault(name, Column())
+    key = key.among({name: cells.declared[name].wording for name in names})
+    chosen = list(key.items) or ([] if columns is None else select(columns, names))
+    free = [name for name in names if not cells.declared[name].role or name in chosen]
+
+    rated = _labelled_ratings(cells, free)
+    for name in free:
+        if cells.declared[name].levels and (name in rated or name in key.items):
+            settle_labels(cells, name)
+    worded = Worded(cells, free, key, Missing(missing, names).words)
+    rated |= worded.usual | _sharing({n: tuple(x) for n, x in worded.levels.items() if len(x) > 2})
+    numbers = _numbers(cells, worded, free)
+    is_survey = scales is not None or tool not in (None, REDCAP)
+
+    if key.items:
+        worded.refuse(_unknown(worded, key.items))
+        _refuse_text(cells, worded, [name for name in key.items if name not in numbers])
+        items = list(key.items)
+    elif chosen:
+        items = _find_items(
+            cells, {n: numbers[n] for n in chosen if n in numbers}, rated, is_survey
+        )
+        if is_survey:
+            worded.refuse(_unknown_batteries(worded, chosen))
+        if len(items) < len(chosen) and scales is None:  # Items beside other features: a table.
+            worded.convert(name for name in items if name in worded.codes)
+            return
+        items = chosen
+    else:
+        items = _find_items(cells, numbers, rated, is_survey or bool(tool))
+        measures = [
+            name for name in numbers if name not in items and _is_measure(cells, name, numbers)
+        ]
+        unknown = _unknown_batteries(worded, free)
+        if is_survey or len(items) + sum(map(len, unknown)) > len(measures):
+            worded.refuse(unknown)
+        enough = len(items) > len(measures) and len(items) >= (BATTERY if measures else 2)
+        if not (enough or (is_survey and len(items) >= 2)):
+            _keep_as_table(cells, worded, items, numbers if tool else {})
+            return
+    worded.convert(name for name in items if name in worded.codes)
+    _declare(cells, key, items, numbers)
+
+
+def _may_be_one(cells: Cells) -> bool:
+    """A quick test that spares most tables the rest."""
+    if any(column.levels or column.kind == "rating" for column in cells.declared.values()):
+        return True
+    return len(cells.names) <= _WIDEST and any(map(_has_words, cells.columns))
+
+
+def _has_words(column: pa.ChunkedArray) -> bool:
+    return any(
+        not is_no_answer(label) and any(map(str.isalpha, label)) for label in few_words(column)
+    )
+
+
+def _labelled_ratings(cells: Cells, names: list[str]) -> set[str]:
+    """The columns whose value labels are a usual scale, or are shared by a battery.
+
+    SPSS calls a column nominal unless told otherwise, so that counts only where some are ordinal.
+    """
+    answers = {}
+    for name in names:
+        labels = [(numbered(x) or (0, ""))[1] or x for _, x in cells.declared[name].levels]
+        answers[name] = tuple(label for label in labels if not is_no_answer(label))
+    words = {name: [x for x in labels if not numbered(x)] for name, labels in answers.items()}
+    usual = {
+        name
+        for name, labels in words.items()
+        if len(labels) > 1 and any(len(family.ranks) > 4 for family in families_of(labels))
+    }
+    any_ordinal = any(cells.declared[name].kind == "rating" for name in names)
+    shared = {
+        name: labels
+        for name, labels in answers.items()
+        if len(labels) > 1
+        and np.ptp([code for code, x in cells.declared[name].levels if not is_no_answer(x)]) > 1
+        and not (any_ordinal and cells.declared[name].kind == "category")
+    }
+    return usual | _sharing(shared)
+
+
+def _sharing(labels: dict[str, tuple[Any, ...]]) -> set[str]:
+    times = Counter(labels.values())
+    return {
+        name for name, own in labels.items() if times[own] >= BATTERY and len(own) <= MOST_ANSWERS
+    }
+
+
+def _numbers(cells: Cells, worded: Worded, names: list[str]) -> dict[str, np.ndarray]:
+    """The columns that are numbers, but for "don't know" and its kind, or have been given codes."""
+    numbers = {}
+    for name in names:
+        j = cells.names.index(name)
+        kind = cells.columns[j].type
+        if name in worded.codes:
+            numbers[name] = worded.numbers(name)
+        elif is_text(cells.columns[j]) or pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            with suppress(ValueError):  # An ambiguous decimal mark is refused later.
+                sample = replace(cells, columns=[cells.columns[j][:200]])
+                if read_numbers(sample, 0)[1].mean() < 0.5:
+                    values, bad = read_numbers(cells, j)
+                    words = pc.unique(as_text(cells.columns[j].filter(bad)))[:20].to_pylist()
+                    if all(map(worded.is_blank, words)):
+                        numbers[name] = values
+    return numbers
+
+
+def _find_items(
+    cells: Cells, numbers: dict[str, np.ndarray], rated: set[str], is_export: bool
+) -> list[str]:
+    """Plain numbers are taken for ratings only in an export, or beside declared or worded ones."""
+    declared = cells.declared
+    known = [name for name in numbers if name in rated]
+    if not (is_export or known or any(declared[name].kind == "rating" for name in numbers)):
+        return []
+    any_ordinal = any(column.kind == "rating" for column in declared.values())
+    open_ones = {
+        name: values
+        for name, values in numbers.items()
+        if name in rated
+        or declared[name].kind != "category"
+        or not (any_ordinal or declared[name].levels)
+    }
+    return numeric_items(open_ones, {name: declared[name].wording for name in numbers}, known)
+
+
+def _is_measure(cells: Cells, name: str, numbers: dict[str, np.ndarray]) -> bool:
+    """Whether a column would be a feature of a plain table, other than who someone is."""
+    column, values = cells.declared[name], numbers[name]
+    return not (
+        column.kind == "category"
+        or is_id_name(name)
+        or is_background(name, column.wording)
+        or is_weight(name, column.wording, values)
+        or len(np.unique(values[~np.isnan(values)])) <= 2
+    )
+
+
+def _unknown(worded: Worded, names: Collection[str]) -> list[list[str]]:
+    groups = [[name for name in group if name in names] for group in worded.unknown_scales()]
+    return [g for g in groups if g and 2 * sum(map(_is_bare, x := worded.answers_to(g))) <= len(x)]
+
+
+def _is_bare(label: str) -> bool:
+    return not any(map(str.isalpha, label)) and any(map(str.isdigit, label))
+
+
+def _unknown_batteries(worded: Worded, names: Collection[str]) -> list[list[str]]:
+    """Columns that share a few answers as items do; or have those of an item, and one more."""
+    known = {plain(label) for name in worded.usual for _, label in worded.levels[name]}
+    found = []
+    for group in _unknown(worded, names):
+        words = set(map(plain, worded.answers_to(group)))
+        is_scale = len(group) >= BATTERY and not {"yes", "no"} <= words
+        is_like = len(words & known) >= max(3, len(words) - 2)
+        is_repeated = 2 * len(words) <= len(group) * len(worded.cells.rows)
+        if 3 <= len(words) <= MOST_ANSWERS + 2 and is_repeated and (is_scale or is_like):
+            found.append(group)
+    return found
+
+
+def _refuse_text(cells: Cells, worded: Worded, names: list[str]) -> None:
+    for j in map(cells.names.index, names):
+        cells.columns[j] = text = as_text(cells.columns[j])
+        for i in np.flatnonzero(read_numbers(cells, j)[1]):
+            if not (worded.is_blank(label := text[i].as_py()) or label in ("true", "false")):
+                raise ValueError(
+                    f"{place(cells, i, j)} is no answer on a scale. Correct it, or list it in "
+                    "`missing=` if it means no answer."
+                )
+
+
+def _keep_as_table(
+    cells: Cells, worded: Worded, items: list[str], numbers: dict[str, np.ndarray]
+) -> None:
+    """A few ratings among measurements. Those with codes are features, as any numbers are."""
+    for name in items:
+        if name not in worded.codes:
+            cells.declared[name] = replace(cells.declared[name], kind="rating")
+    if words := [name for name in items if name in worded.codes]:
+        cells.notes.append(
+            f"To cluster on the worded answers ({listing(words, 3)}), use `columns=`."
+        )
+    for name, values in numbers.items():
+        if is_weight(name, cells.declared[name].wording, values):
+            cells.declared[name] = Column("weight", "number", "a survey weight")
+
+
+def _declare(cells: Cells, key: Scales, items: list[str], numbers: dict[str, np.ndarray]) -> None:
+    """The items are the features, and the other columns describe the people."""
+    cells.kind = "questionnaire"
+    has_weight = any(column.role == "weight" for column in cells.declared.values())
+    weights = [n for n, x in numbers.items() if is_weight(n, cells.declared[n].wording, x)]
+    if len(weights) > 1 and not has_weight:
+        cells.notes.append(
+            f"Used none of {count(len(weights), 'weight')} ({listing(weights)}): choose with `weights=`."
+        )
+    for j, name in enumerate(cells.names):
+        column = cells.declared[name]
+        if name in numbers and is_text(cells.columns[j]) and read_numbers(cells, j)[1].mean() < 0.5:
+            cells.columns[j] = _without_words(cells, j)
+        if name in items:
+            reason = "in the scales file" if key.items else "an item"
+            column = replace(column, role="feature", kind="rating", reason=reason)
+        elif column.role:
+            continue
+        elif weights == [name] and not has_weight:
+            column = replace(column, role="weight", kind="number", reason="a survey weight")
+        elif is_id_name(name, loose=True) or (j == 0 and _is_distinct(cells.columns[0])):
+            column = replace(column, role="annotation", reason="ids")
+        else:
+            kind = "category" if column.levels and column.kind == "rating" else column.kind
+            reason = "in no scale" if key.items else "no items"
+            column = replace(column, role="annotation", kind=kind, reason=reason)
+        cells.declared[name] = column
+
+
+def _without_words(cells: Cells, j: int) -> pa.ChunkedArray:
+    return pc.if_else(read_numbers(cells, j)[1], None, cells.columns[j])
+
+
+def _is_distinct(column: pa.ChunkedArray) -> bool:
+    text = as_text(column)
+    is_name = not pc.any(pc.match_substring_regex(text, r"^-?\d*[.,]\d+$|\d:\d")).as_py()
+    return is_name and len(text) > 20 and pc.count_distinct(text).as_py() == len(text)
