@@ -10,6 +10,7 @@ import zipfile
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -100,29 +101,37 @@ def dass_archive(table):
 
 
 @contextmanager
-def publishing(monkeypatch, name, archive, sent=None):
+def publishing(monkeypatch, name, archive, sent=None, statuses=()):
     """Point the download `name` at a loopback server of `archive`, and yield its list of requests.
 
-    The server announces the whole archive, but sends `sent` if that is given.
+    The server answers the first requests with the `statuses`. It announces the whole archive, but
+    sends `sent` if that is given. A second address has the same in a zip.
     """
-    requests = []
+    download, requests, statuses = DOWNLOADS[name], [], iter(statuses)
+    sent = archive if sent is None else sent
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             requests.append(self.path)
+            if status := next(statuses, None):
+                self.send_error(status)
+                return
+            wrapped = self.path == "/second" and zipped({download.archives[0]: sent})
             self.send_response(200)
-            self.send_header("Content-Length", str(len(archive)))
+            self.send_header("Content-Length", str(len(wrapped or archive)))
             self.end_headers()
-            self.wfile.write(archive if sent is None else sent)
+            self.wfile.write(wrapped or sent)
 
         def log_message(self, *_):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        url = f"http://127.0.0.1:{server.server_port}/{DOWNLOADS[name].archives[0]}"
+        root = f"http://127.0.0.1:{server.server_port}"
+        local = {"url": f"{root}/first", "wrapped_url": download.wrapped_url and f"{root}/second"}
         sha256 = hashlib.sha256(archive).hexdigest()
-        monkeypatch.setitem(DOWNLOADS, name, replace(DOWNLOADS[name], url=url, sha256=sha256))
+        monkeypatch.setitem(DOWNLOADS, name, replace(download, **local, sha256=sha256))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield requests

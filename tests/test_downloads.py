@@ -85,6 +85,23 @@ def test_offline_the_error_gives_the_address_and_the_folder(monkeypatch, folder)
     assert str(folder) in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("statuses", "expected"), [([503], ["/first"] * 2), ([404] * 3, ["/first"] * 3 + ["/second"])]
+)
+def test_a_download_is_tried_again_and_then_elsewhere(monkeypatch, folder, statuses, expected):
+    with publishing(monkeypatch, "tcga", ARCHIVES["tcga"], statuses=statuses) as requests:
+        kmlib.load("tcga")
+    assert requests == expected
+    assert [path.read_bytes() for path in folder.iterdir()] == [ARCHIVES["tcga"]]
+
+
+def test_each_address_has_its_status_or_its_checksum_checked(monkeypatch, folder):
+    server = publishing(monkeypatch, "tcga", ARCHIVES["tcga"], b"other", statuses=[404] * 3)
+    with server, pytest.raises(OSError, match=r"first \(HTTP 404 Not Found\).*second.*checksum"):
+        kmlib.load("tcga")
+    assert not list(folder.iterdir())
+
+
 def loose(files):
     return {name.split("/")[1]: content for name, content in files.items()}
 

@@ -2,17 +2,22 @@
 
 import io
 import os
+import shutil
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kmlib.data.catalog import CHECKOUT, named
-from kmlib.data.questionnaires import QUESTIONNAIRES
 from kmlib.io.archives import members, progress
 from kmlib.io.dataset import Dataset
+
+RETRIES = 2  # At each address, after pauses of one and two seconds.
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Download:
     folder: str
     header: bytes
     archives: tuple[str, ...]  # The names under which the publisher has offered it.
+    wrapped_url: str = ""  # A second address, of a zip that holds the same archive.
 
 
 DOWNLOADS = {
@@ -34,6 +40,7 @@ DOWNLOADS = {
         "TCGA-PANCAN-HiSeq-801x20531",
         b",gene_",
         ("TCGA-PANCAN-HiSeq-801x20531.tar.gz", "gene+expression+cancer+rna+seq.zip"),
+        "https://archive.ics.uci.edu/static/public/401/gene+expression+cancer+rna+seq.zip",
     ),
     "dass": Download(
         "https://openpsychometrics.org/_rawdata/DASS_data_21.02.19.zip",
@@ -67,21 +74,48 @@ def fetch(name: str) -> Path:
             if file.read(len(download.header)) == download.header:
                 return folder / "data.csv"
 
+    failures = []
+    for url in filter(None, [download.url, download.wrapped_url]):
+        try:
+            return _download(name, url, folder)
+        except (OSError, ValueError, zipfile.BadZipFile) as error:
+            failures.append(f"{url} ({_cause(error)})")
+    raise OSError(
+        f"Could not download {name} from {' or '.join(failures)}. "
+        f"Fetch it yourself, and put it in {folder}."
+    )
+
+
+def _download(name: str, url: str, folder: Path) -> Path:
+    """pooch retries, writes to a temporary name, and keeps only a file with the right checksum."""
     import pooch
 
-    pooch.get_logger().setLevel("WARNING")
-    advice = f"Fetch {download.url} yourself, and put it in {folder}."
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    download = DOWNLOADS[name]
+    archive = download.archives[0]
+
+    def get(url: str, output: Any, _: object) -> None:
         with progress(f"Downloading {name}", total=1) as bar:  # pooch sets the total.
-            # pooch writes to a temporary name, and renames only a file with the right checksum.
-            get = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16)
-            pooch.retrieve(download.url, download.sha256, download.archives[0], folder, None, get)
-    except OSError as error:
-        raise OSError(f"Could not download {name} ({type(error).__name__}). {advice}") from error
-    except ValueError as error:
-        raise OSError(f"The download of {name} has the wrong checksum. {advice}") from error
-    return folder / download.archives[0]
+            pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16)(url, output, None)
+
+    def get_and_unwrap(url: str, output: str, _: object) -> None:
+        with tempfile.TemporaryFile(dir=folder) as wrapper:
+            get(url, wrapper, None)
+            with zipfile.ZipFile(wrapper) as files, open(output, "wb") as file:
+                for inner in files.namelist():
+                    if Path(inner).name == archive:
+                        shutil.copyfileobj(files.open(inner), file)
+
+    pooch.get_logger().setLevel("WARNING")
+    store = pooch.Pooch(folder, "", {archive: download.sha256}, {archive: url}, RETRIES)
+    return Path(store.fetch(archive, downloader=get if url == download.url else get_and_unwrap))
+
+
+def _cause(error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code} {response.reason}"
+    if isinstance(error, OSError):
+        return error.strerror or type(error).__name__
+    return "the file has the wrong checksum"
 
 
 def read_published(name: str, source: Path) -> Dataset:
@@ -137,8 +171,7 @@ def _read_dass(source: Path) -> Dataset:
     items = [f"Q{number}A" for number in range(1, 43)]
     if not set(items) <= set(table):
         raise ValueError("data.csv lacks the tab-separated columns Q1A to Q42A.")
-    form = QUESTIONNAIRES["dass"]
-    answers = table[items].where(table[items].isin(range(form.lowest, form.highest + 1)))
+    answers = table[items].where(table[items].isin([1, 2, 3, 4]))
     about = table.drop(columns=table.filter(regex=r"^Q\d+[AIE]$").columns)
     coded = about.filter(regex=r"^(TIPI\d+|education|gender)$")  # 0 stands for no answer.
     return named("dass", answers, about.assign(**coded.where(coded != 0)), source)
