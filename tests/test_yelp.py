@@ -2,7 +2,7 @@ import gzip
 
 import pandas as pd
 import pytest
-from publishers import made_up_users, tar_gz, write_yelp, yelp_archive
+from publishers import made_up_users, tar_gz, write_yelp, yelp_archive, yelp_records
 
 import kmlib
 from kmlib.data import yelp
@@ -63,6 +63,27 @@ def test_features_are_cached_until_the_file_changes(tmp_path, folder, monkeypatc
     next(folder.iterdir()).write_bytes(b"a damaged cache")
     assert_users(kmlib.load(path))
     assert_users(kmlib.load(write_yelp(path, USERS[:50])), USERS[:50])
+
+
+def test_there_is_one_private_copy_whatever_happens_to_the_file(tmp_path, folder, monkeypatch):
+    folder.mkdir()
+    (folder / "yelp-0123456789abcdef.npz").touch()
+    path = write_yelp(tmp_path / "users.json", USERS)
+    kmlib.load(path)
+    monkeypatch.delattr(yelp, "_read")
+    for change in path.touch, lambda: path.chmod(0o600), lambda: path.rename(tmp_path / "b.json"):
+        assert_users(kmlib.load(change() or path))
+        assert [file.stat().st_mode & 0o777 for file in folder.iterdir()] == [0o600]
+
+
+@pytest.mark.parametrize("joint", [".", "_"])
+def test_the_2014_edition_flattened_to_csv(tmp_path, joint):
+    users = USERS.assign(compliment_list=0)
+    table = pd.json_normalize(list(yelp_records(users, 2014)), sep=joint)
+    assert f"votes{joint}useful" in table
+    assert f"compliments{joint}list" not in table
+    table.to_csv(tmp_path / "user.csv", index=False)
+    assert_users(kmlib.load(tmp_path / "user.csv"), users)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The user table of the Yelp Open Dataset, in its editions of about 2014, about 2018 and 2022."""
 
 import csv
-import hashlib
 import io
 import json
 import math
@@ -29,11 +28,14 @@ from kmlib.io.output import whole_file
 
 ADDRESS = "https://business.yelp.com/data/resources/open-dataset/"
 TERMS = "Yelp's terms forbid passing these rows on, and restrict publishing results from them."
+CACHE = "yelp-cache.npz"
 
 _VOTES = "useful", "funny", "cool"
 _COMPLIMENTS = "hot more profile cute list note plain cool funny writer photos".split()  # noqa: SIM905
 _STORED = ["review_count", *_VOTES, "fans", "average_stars"]
 _STORED += [f"compliment_{kind}" for kind in _COMPLIMENTS]
+_NESTED = [name for name in _STORED if name in _VOTES or name.startswith("compliment_")]
+_BLANK = "", "None", "NA"
 FEATURES = [*_STORED, "year_joined", "elite_years", "friends"]
 _stored = itemgetter(*_STORED)
 _TELLING = rb"yelping.since", rb"user.id", rb"review.count", rb"elite", rb"compliment(s|.hot)"
@@ -44,24 +46,20 @@ _LONGEST_LINE = 1 << 24  # The longest lists of friends take under a megabyte.
 
 def is_yelp(path: Path) -> bool:
     """Whether `path` is Yelp's user file, or an archive of Yelp's."""
-    if _cache(path).is_file():
+    if _cached("status", _status(path), ["status"]):
         return True
     with members(path) as files:
         return any(_holds_users(file) or _is_other_table(file, path) for file in files)
 
 
 def load_yelp(path: Path) -> Dataset:
-    """The users' activity. It is read once, and then from a cache until the file changes."""
-    cache = _cache(path)
-    try:
-        with cache.open("rb") as file:
-            saved = dict(np.load(file))
-    except (OSError, ValueError, EOFError, BadZipFile):
-        saved = _read(path) | {"sha256": np.array(checksum(path))}
+    """The users' activity. It is read once, and then from a cache until the content changes."""
+    status, parts = _status(path), ["ids", "values", "sha256"]
+    if not (saved := _cached("status", status, parts)):
+        sha256 = checksum(path)  # A file that was only touched or renamed is not parsed again.
+        saved = _cached("sha256", sha256, parts) or _read(path) | {"sha256": sha256}
         with suppress(OSError):  # A read-only data folder costs only time.
-            cache.parent.mkdir(parents=True, exist_ok=True)
-            with whole_file(cache) as draft:
-                np.savez(draft, **saved)
+            _keep(saved | {"status": status, "version": __version__})
     ids = pd.Index(pa.array(saved["ids"]).cast(pa.string()).to_pandas(), name="user_id")
     values = saved["values"]
     features = pd.DataFrame(values, ids, FEATURES[: values.shape[1]], copy=False)
@@ -69,10 +67,33 @@ def load_yelp(path: Path) -> Dataset:
     return replace(data, notes=(TERMS,))
 
 
-def _cache(path: Path) -> Path:
-    status = path.stat()
-    key = __version__, path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return data_folder() / f"yelp-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.npz"
+def _status(path: Path) -> str:
+    """What changes whenever the file may have."""
+    found = path.stat()
+    return f"{found.st_dev} {found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def _cached(key: str, value: str, parts: list[str]) -> dict[str, Any]:
+    """These parts of the cache, if it is whole and its `key` has this value."""
+    with (
+        suppress(OSError, ValueError, EOFError, KeyError, BadZipFile),
+        (data_folder() / CACHE).open("rb") as file,
+    ):
+        saved = np.load(file)
+        if saved["version"] == __version__ and saved[key] == value:
+            return {part: saved[part] for part in parts}
+    return {}
+
+
+def _keep(saved: dict[str, Any]) -> None:
+    """Yelp's rows are kept once, for their owner alone."""
+    folder = data_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    for earlier in folder / CACHE, *folder.glob(f"yelp-{'[0-9a-f]' * 16}.npz"):  # As 0.1.0 wrote.
+        earlier.unlink(missing_ok=True)
+    with whole_file(folder / CACHE) as draft:
+        draft.touch(0o600)
+        np.savez(draft, **saved)
 
 
 def _holds_users(file: Member) -> bool:
@@ -131,11 +152,21 @@ def _csv_records(lines: Iterator[str]) -> Iterator[dict[str, str]]:
     rows = csv.reader(
         chain([header], lines), delimiter=separator, skipinitialspace=True, strict=True
     )
-    names = [name.strip().lower().replace(" ", "_") for name in next(rows)]
+    names = [_field(heading) for heading in next(rows)]
+    # Flattened to CSV, the 2014 edition has blanks for the zeros, and no column for all zeros.
+    flattened = re.search(r"(?i)compliments[._ ]", header)
+    zeros = dict.fromkeys(_NESTED, "0") if flattened else {}
     for row in filter(any, rows):
         if len(row) != len(names):
             raise ValueError(f"it has {len(row)} fields, and the header has {len(names)}")
-        yield dict(zip(names, row, strict=True))
+        user = dict(zip(names, row, strict=True))
+        yield user | {name: zero for name, zero in zeros.items() if user.get(name, "") in _BLANK}
+
+
+def _field(heading: str) -> str:
+    """A column's name in the later editions: `votes.useful` is `useful`."""
+    name = re.sub(r"[ .]", "_", heading.strip().lower())
+    return name.removeprefix("votes_").replace("compliments_", "compliment_")
 
 
 def _activity(user: dict[str, Any]) -> list[float]:
@@ -159,4 +190,4 @@ def _length(items: str | list[Any] | None) -> int:
     """The length of a list, which may be written as text."""
     if isinstance(items, list):
         return len(items)
-    return 0 if items is None or items in ("", "None", "[]") else items.count(",") + 1
+    return 0 if items is None or items in (*_BLANK, "[]") else items.count(",") + 1
