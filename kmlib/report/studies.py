@@ -1,17 +1,24 @@
-"""Build the report on the four studies, running only the notebooks that are stale."""
+"""What the Makefile's rules do: run a study's notebook if its inputs changed, and set a paper.
+
+A setting is `name=value`, for every study that has the parameter, or `study.name=value`.
+"""
 
 import ast
 import hashlib
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
 import kmlib
+from kmlib.io.output import whole_file
 from kmlib.report import execution, paper
 
 TITLE = "Four studies in k-means clustering"
+NOTEBOOKS = Path("notebooks")
 STUDIES = {
     "genetic": "01-genetic.ipynb",
     "psychological": "02-psychological.ipynb",
@@ -19,39 +26,63 @@ STUDIES = {
     "minimum": "04-global-minimum.ipynb",
 }
 USERS = ("yelp", "minimum")  # the studies that may read Yelp's rows
+COMPANIONS = {"genetic": "samples", "psychological": "scales"}  # files that go to `load`
+
+Parameters = dict[str, Any]
 
 
-def build(settings: Iterable[str], notebooks: Path, reports: Path) -> Path:
-    """Write the report and return its folder.
+def check(settings: Iterable[str]) -> None:
+    """Load each data set that was asked for: a mistake shows at once, and a download's progress."""
+    given = [one for one in parameters(settings).values() if "dataset" in one]
+    requests = [(one["dataset"], one.get("load_options", {})) for one in given]
+    for dataset, options in {repr(request): request for request in requests}.values():
+        kmlib.load(dataset, **options)
 
-    Each setting is `name=value`, for every study that has the parameter, or `study.name=value`.
-    """
-    known = {s: execution.defaults(execution.read(notebooks / STUDIES[s])) for s in STUDIES}
-    given = _parameters(settings, known)
-    datasets = {study: (known[study] | given[study])["dataset"] for study in STUDIES}
-    # Loading first finds a wrong name at once, and shows a download's progress.
-    checksums = {name: kmlib.load(name).checksum for name in dict.fromkeys(datasets.values())}
-    private = any(datasets[study] != known[study]["dataset"] for study in USERS)
-    folder = reports / "private" if private else reports
-    (folder / ".studies").mkdir(parents=True, exist_ok=True)
 
-    library, runs = _library_digest(), []
-    for study, name in STUDIES.items():
-        source, run = notebooks / name, folder / ".studies" / name
-        cells = [(cell.source, cell.metadata.get("tags")) for cell in execution.read(source).cells]
-        inputs = _digest(library, cells, sorted(given[study].items()), checksums[datasets[study]])
-        if not run.exists() or execution.read(run).metadata.get("inputs") != inputs:
-            with _announced(name):
-                executed = execution.execute(source, given[study], Path.cwd())
-            executed.metadata.inputs = inputs
-            execution.write(executed, run)
-        runs.append(run)
+def run(target: Path, settings: Iterable[str]) -> None:
+    """Write the executed notebook `target`, unless the one there came from the same inputs."""
+    study = next(study for study, name in STUDIES.items() if name == target.name)
+    given = parameters(settings)[study]
+    if study in USERS and "dataset" in given and target.parent.name != "private":
+        raise ValueError("results on your own users stay private: give the file as YELP=path")
+    inputs = _inputs(study, given)
+    if target.exists() and execution.read(target).metadata.get("inputs") == inputs:
+        return
+    with _announced(target.name):
+        executed = execution.execute(NOTEBOOKS / target.name, given, Path.cwd())
+    execution.restate(executed, _seen_from(target.parent, given))
+    executed.metadata.inputs = inputs
+    target.parent.mkdir(parents=True, exist_ok=True)
+    execution.write(executed, target)
 
-    pages = [folder / name for name in paper.FILES]
-    newest = max(run.stat().st_mtime_ns for run in runs)
-    if not all(page.exists() and page.stat().st_mtime_ns >= newest for page in pages):
-        with paper.published(folder) as draft:
-            paper.write_paper([execution.read(run) for run in runs], draft, TITLE)
+
+def typeset(stem: Path, runs: Sequence[Path]) -> None:
+    """Write executed notebooks as one paper, `stem.html` and `stem.pdf`."""
+    with TemporaryDirectory() as draft:
+        paper.write_paper(list(map(execution.read, runs)), Path(draft), TITLE if runs[1:] else "")
+        for page in (Path(draft, name) for name in paper.FILES):
+            with whole_file(stem.with_suffix(page.suffix)) as file:
+                file.write_bytes(page.read_bytes())
+
+
+def report_alone(study: str, settings: Iterable[str]) -> Path:
+    """One study of the user's own file, as `kmlib report` writes it. Returns its folder."""
+    from kmlib.report.own_data import folder_for, report_on
+
+    given = parameters(settings)[study]
+    inputs, dataset = _inputs(study, given), given.pop("dataset")
+    folder = Path(str(given.pop("output", None) or folder_for(dataset)))
+    stamp = folder / ".inputs"
+
+    def state() -> str:
+        return _digest(inputs, [_contents(file) for file in sorted(folder.glob("[!.]*"))])
+
+    if not stamp.exists() or stamp.read_text() != state():
+        options = given.pop("load_options", None)
+        report_on(
+            dataset, output=folder, load_options=options, notebook=STUDIES[study], parameters=given
+        )
+        stamp.write_text(state())
     return folder
 
 
@@ -62,10 +93,12 @@ def refresh(paths: Iterable[Path]) -> None:
             execution.write(execution.execute(path, {}, path.parent), path)
 
 
-def _parameters(
-    settings: Iterable[str], known: dict[str, dict[str, Any]]
-) -> dict[str, dict[str, Any]]:
-    given: dict[str, dict[str, Any]] = {study: {} for study in known}
+def parameters(settings: Iterable[str]) -> dict[str, Parameters]:
+    """For each study, the parameters that the settings move from their defaults."""
+    known = {s: execution.defaults(execution.read(NOTEBOOKS / STUDIES[s])) for s in STUDIES}
+    for study, name in COMPANIONS.items():
+        known[study][name] = None
+    given: dict[str, Parameters] = {study: {} for study in known}
     for setting in settings:
         key, equals, value = setting.partition("=")
         prefix, _, name = key.rpartition(".")
@@ -78,8 +111,15 @@ def _parameters(
             names = dict.fromkeys(name for study in studies for name in known[study])
             raise ValueError(f"unknown parameter {key!r}; choose from {', '.join(names)}")
         for study in takers:
-            given[study][name] = value if name == "dataset" else _literal(value)
-    return given
+            is_path = name in ("dataset", *COMPANIONS.values())
+            given[study][name] = value if is_path else _literal(value)
+    for study, name in COMPANIONS.items():
+        if path := given[study].pop(name, None):
+            given[study].setdefault("load_options", {})[name] = path
+    return {
+        study: {name: value for name, value in given[study].items() if value != known[study][name]}
+        for study in given
+    }
 
 
 def _literal(value: str) -> Any:
@@ -89,10 +129,41 @@ def _literal(value: str) -> Any:
         return value
 
 
-def _library_digest() -> str:
-    root = Path(kmlib.__file__).parent
-    files = sorted(path for path in root.rglob("*.*") if "__pycache__" not in path.parts)
-    return _digest(paper.versions(), [path.read_bytes() for path in files if path.is_file()])
+def _inputs(study: str, given: Parameters) -> str:
+    """A digest of all that a study's results depend on."""
+    from kmlib.data.catalog import BUNDLED
+    from kmlib.data.downloads import DOWNLOADS, fetch
+
+    notebook = execution.read(NOTEBOOKS / STUDIES[study])
+    cells = [(cell.source, cell.metadata.get("tags")) for cell in notebook.cells]
+    dataset = given.get("dataset")
+    files = [Path(kmlib.__file__).parent, BUNDLED, *given.get("load_options", {}).values()]
+    files.append(fetch(dataset) if dataset in DOWNLOADS else dataset)
+    contents = [_contents(Path(file).expanduser()) for file in files if _is_path(file)]
+    return _digest(paper.versions(), cells, sorted(given.items()), contents)
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | Path) and os.path.exists(os.path.expanduser(value))
+
+
+def _contents(path: Path) -> list[tuple[str, str]]:
+    """The name and checksum of a file, or of each in a folder."""
+    from kmlib.io.dataset import checksum
+
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [(f.name, checksum(f)) for f in files if f.is_file() and "__pycache__" not in f.parts]
+
+
+def _seen_from(folder: Path, given: Parameters) -> Parameters:
+    """The parameters as the notebook in `folder` needs them, without an absolute path."""
+
+    def relative(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: relative(part) for name, part in value.items()}
+        return os.path.relpath(os.path.expanduser(value), folder) if _is_path(value) else value
+
+    return relative(given)
 
 
 def _digest(*parts: object) -> str:
