@@ -118,7 +118,7 @@ def test_a_workbook_with_a_cover_sheet_and_an_offset_table(tmp_path):
     assert "Read the sheet Data" in " ".join(data.notes)
     assert len(kmlib.load(path, sheet="pilot").features) == 9
     assert len(kmlib.load(path, sheet="3").features) == 9
-    with pytest.raises(ValueError, match="--sheet: there is no 'Final'.*About, Data, Pilot"):
+    with pytest.raises(ValueError, match="`sheet=`: there is no 'Final'.*About, Data, Pilot"):
         kmlib.load(path, sheet="Final")
 
 
@@ -146,8 +146,8 @@ def test_an_npy_file_of_objects_is_not_unpickled(tmp_path):
 def test_any_other_encoding_can_be_named(load):
     text = "город,x\nМосква,1.5\nТверь,2.5\n".encode("cp1251")
     assert list(load(text, encoding="cp1251").features.index) == ["Москва", "Тверь"]
-    assert "--encoding" in " ".join(load(text).notes)
-    with pytest.raises(ValueError, match="--encoding utf-8 does not fit"):
+    assert "`encoding=`" in " ".join(load(text).notes)
+    with pytest.raises(ValueError, match='`encoding="utf-8"` does not fit'):
         load(text, encoding="utf-8")
 
 
@@ -163,14 +163,14 @@ def test_any_other_encoding_can_be_named(load):
         ("1,5;2,5\n3,5;4,5\n", ["column_1", "column_2"], [1.5, 2.5]),
         ("0,1\n1.5,2\n3,4\n", ["0", "1"], [1.5, 2]),
         ("land,2019,2020\na,1.5,2\nb,3,4\n", ["2019", "2020"], [1.5, 2]),
-        ("gene,101,102\na,1.5,2\nb,3,4\n", ["101", "102"], [1.5, 2]),
+        ("subject,101,102\na,1.5,2\nb,3,4\n", ["101", "102"], [1.5, 2]),
         ("x\ty\na\t1.5\t2\nb\t3\t4\n", ["x", "y"], [1.5, 2]),
         (",x,y\n0,1.5,2\n1,3,4\n", ["x", "y"], [1.5, 2]),
         ("body mass\n1.5\n2\n3\n", ["body mass"], [1.5]),
         ("x\n1,5\n2,25\n3\n", ["x"], [1.5]),
         ("x,x,\n1.5,2,7\n3,4,5\n", ["x", "x (2)", "column_3"], [1.5, 2, 7]),
         ('note,x\n"two\nlines",1.5\nb,2\n', ["x"], [1.5]),
-        ('{"a": {"b": 1.5}, "c": 2}\n\n{"c": 3}\n', ["a.b", "c"], [1.5, 2]),
+        ('{"a": {"b": 1.5}, "c": 2}\n\n{"c": 3}\n', ["c", "a.b"], [2, 1.5]),
     ],
 )
 def test_the_header_is_found_or_found_absent(load, text, names, first):
@@ -186,7 +186,7 @@ def test_the_header_can_be_declared(load):
 
 def test_an_ambiguous_number_stops_until_the_mark_is_given(load):
     text = "a;b\n1.234;3\n950;4\n"
-    with pytest.raises(ValueError, match="Row 2, column 'a': '1.234' could be .*--decimal"):
+    with pytest.raises(ValueError, match="Row 2, column 'a': '1.234' could be .*`decimal="):
         load(text)
     assert load(text, decimal=",").features.iloc[0, 0] == 1234
     assert load(text, decimal=".").features.iloc[0, 0] == 1.234

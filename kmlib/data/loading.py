@@ -26,6 +26,7 @@ from kmlib.io.expression.values import KINDS
 from kmlib.io.formats import frame_cells, read_cells
 from kmlib.io.names import is_id_name
 from kmlib.io.samples import join_samples
+from kmlib.io.surveys import interpret
 from kmlib.io.table import from_array, from_cells, narrow
 
 _LAYOUT = "sheet", "header", "encoding"
@@ -149,7 +150,7 @@ def _from_frame(frame: pd.DataFrame, options: dict[str, Any]) -> Dataset:
 def _from_cells(cells: Cells, own: pd.Index | None, options: dict[str, Any]) -> Dataset:
     """The data set in a file's cells, or in those of a frame whose index is `own`."""
     roles, transpose = _pick(options, _ROLES), options["transpose"]
-    # INTERPRET
+    interpret(cells, options["scales"], columns=roles["columns"], missing=roles["missing"])
     index = None
     if own is not None and roles["id"] is None:
         has_id = own.names == [None] and any(map(is_id_name, cells.names))

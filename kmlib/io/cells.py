@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -83,24 +84,47 @@ def is_text(column: pa.ChunkedArray) -> bool:
     return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
+def frame_cells(frame: pd.DataFrame) -> Cells:
+    """The columns of a DataFrame."""
+    names = [str(name).strip() for name in frame.columns]
+    columns = [as_column(values) for _, values in frame.items()]
+    return Cells(names, columns, np.arange(len(frame)) + 1)
+
+
 def as_column(values: Any) -> pa.ChunkedArray:
-    """Values as a column of numbers, dates or categories if they are all alike, else as text."""
-    with suppress(pa.ArrowException, OverflowError, TypeError):
-        column = pa.chunked_array([pa.array(values, from_pandas=True)])
-        if not (pa.types.is_nested(column.type) or pa.types.is_null(column.type)):
+    """Values as numbers, dates, durations, categories or lists if all are alike, else as text."""
+    with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+        array = pa.array(values, from_pandas=True)
+        column = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+        if _is_plain(getattr(column.type, "value_type", column.type)):
             return column
-    return pa.chunked_array([[cell_text(value) or None for value in values]], pa.string())
+    is_blank = pd.Series(values, dtype=object).isna()
+    cells = zip(values, is_blank, strict=True)
+    text = [None if blank else cell_text(value) or None for value, blank in cells]
+    return pa.chunked_array([text], pa.string())
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    """Not bytes, a UUID, a geometry, a record or the like."""
+    types = pa.types
+    tests = types.is_primitive, types.is_decimal, types.is_string, types.is_large_string
+    return any(test(kind) for test in tests) and not types.is_null(kind)
 
 
 def cell_text(value: Any) -> str:
     """A Python value as a spreadsheet shows it."""
     if value is None:
         return ""
+    if isinstance(value, bytes):
+        text = value.decode(errors="replace")
+        return text.strip() if text.isprintable() and "\ufffd" not in text else value.hex()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A column as trimmed text, null where it is empty."""
+    if pa.types.is_nested(column.type):
+        column = pa.chunked_array([list(map(cell_text, column.to_pylist()))], pa.string())
     if pa.types.is_floating(column.type):
         with suppress(pa.ArrowInvalid):  # Whole numbers are written out in full.
             column = column.cast(pa.int64())
@@ -142,7 +166,7 @@ def read_numbers(cells: Cells, j: int) -> tuple[np.ndarray, np.ndarray]:
         i = int(differs.argmax())
         raise ValueError(
             f"{place(cells, i, j)} could be {values[i]:g} or {others[i]:g}. "
-            "Give the decimal mark with --decimal . or --decimal ,"
+            'Give the decimal mark with `decimal="."` or `decimal=","`.'
         )
     return values, bad
 

@@ -30,7 +30,12 @@ def read_delimited(data: bytes, header: bool | None) -> Cells:
     check_shape(1, max((line.count(separator) for line in lines), default=0))
     head = [[cell.strip() for cell in row] for row in _split(lines, separator)]
     width = _usual_width(head)[0]
-    found = find_header(_with_corner(head, width), header)
+    head = [_without_padding(row, separator, width) for row in head]
+    if short := header is not False and _short_header(head, width):
+        short.insert(0, "row")
+    found = find_header(head, header)
+    if found.names is short:
+        found.names[0] = ""
     width = max(width, _span(found.names))
     height = max(data.count(b"\n"), data.count(b"\r")) + (data[-1:] not in b"\r\n") - found.start
     check_shape(height, width)
@@ -70,17 +75,24 @@ def _find_separator(lines: list[str]) -> str:
     return best if scores[best] > 1 else ","
 
 
-def _with_corner(head: list[list[str]], width: int) -> list[list[str]]:
-    """R writes no header cell above its row names: add one."""
+def _short_header(head: list[list[str]], width: int) -> list[str] | None:
+    """The header as R writes it, with no cell above the row names."""
     first = next((i for i, row in enumerate(head) if len(row) == width), 0)
-    is_short = first and len(head[first - 1]) == width - 1 > 1 and any(map(is_number, head[first]))
-    if (
-        is_short
-        and not is_number(head[first - 1][0])
-        and any(row[-1] for row in head[first:] if row)
-    ):
-        head[first - 1].insert(0, "")
-    return head
+    names, rows = head[first - 1], [row for row in head[first:] if len(row) == width]
+    if not first or len(names) != width - 1 or is_number(names[0]) or not any(r[-1] for r in rows):
+        return None
+    # Below a title of that length would come a header, which is unlike the rows below it.
+    shapes = [[re.sub(r"\d+", "0", cell) for cell in row[:50]] for row in rows]
+    is_alike = any(a and a == b for row in shapes[1:] for a, b in zip(shapes[0], row, strict=True))
+    if width == 2:
+        return names if is_alike and not any(map(is_number, rows[0])) else None
+    return names if is_alike or any(map(is_number, rows[0])) else None
+
+
+def _without_padding(row: list[str], separator: str, width: int) -> list[str]:
+    """A row that is too long only because tabs were doubled to line it up."""
+    filled = [cell for cell in row if cell] if separator == "\t" and len(row) > width else row
+    return filled if len(filled) == width else row
 
 
 def _span(row: list[str]) -> int:
@@ -130,7 +142,7 @@ def _read_ragged(
         for number, row in enumerate(reader, 1):
             if number <= start:
                 continue
-            if len(row) != width:
+            if len(row) != width and len(row := _without_padding(row, separator, width)) != width:
                 if (
                     not any(row[1:])
                     and not is_number("".join(row))

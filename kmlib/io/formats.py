@@ -3,7 +3,9 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,13 +17,17 @@ import pyarrow as pa
 
 from kmlib._common.wording import listing, shorten
 from kmlib.io.archives import BUFFER, Member, members, progress
-from kmlib.io.cells import Cells, as_column
+from kmlib.io.cells import Cells, frame_cells
+from kmlib.io.dataset import Column
 from kmlib.io.delimited import read_delimited
 from kmlib.io.layout import drop_margins
 from kmlib.io.limits import check_bytes, check_shape
+from kmlib.io.names import is_id_name
 
-FORMATS = "CSV, TSV, Excel, Parquet, JSON lines, SPSS (.sav) and .npy"
+FORMATS = "CSV, TSV, Excel, Parquet, JSON lines, SPSS (.sav), Stata (.dta) and .npy"
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SPSS = b"$FL2", b"$FL3"
+_STATA = rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"  # Before version 13: format, byte order, 1.
 _DOCUMENTS = ".md", ".pdf", ".html", ".doc", ".docx"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -33,19 +39,21 @@ def read_cells(
     encoding: str | None = None,
 ) -> Cells:
     """The cells of the table in a file, whose format is told by its first bytes."""
-    data = _only_table(path)
+    data = only_table(path)
     if data.startswith(_WORKBOOKS):
         from kmlib.io.workbooks import read_workbook
 
         cells = read_workbook(data, sheet, header)
     elif sheet is not None:
-        raise ValueError("--sheet is for workbooks, and this file is not one.")
+        raise ValueError("`sheet=` is for workbooks, and this file is not one.")
     elif data.startswith(b"PAR1"):
-        cells = frame_cells(_read_parquet(data))
-    elif data.startswith((b"$FL2", b"$FL3")):
-        cells = frame_cells(_read_spss(data))
+        cells = _read_parquet(data)
+    elif data.startswith(_SPSS) or re.match(_STATA, data):
+        from kmlib.io.labelled import read_labelled
+
+        cells = read_labelled(data, data.startswith(_SPSS))
     else:
-        data, notes = _as_utf8(data, encoding)
+        data, notes = as_utf8(data, encoding)
         is_json = data[:100].lstrip(b"[ \t\r\n").startswith(b"{") or ".json" in path.name.lower()
         cells = _read_json(data) if is_json else read_delimited(data, header)
         cells.notes[:0] = notes
@@ -54,15 +62,8 @@ def read_cells(
     return cells
 
 
-def frame_cells(frame: pd.DataFrame) -> Cells:
-    """The columns of a DataFrame."""
-    names = [str(name).strip() for name in frame.columns]
-    return Cells(
-        names, [as_column(values) for _, values in frame.items()], np.arange(len(frame)) + 1
-    )
-
-
-def _only_table(path: Path) -> bytes:
+def only_table(path: Path) -> bytes:
+    """The bytes of a file, or of the one table in an archive."""
     check_bytes(size := path.stat().st_size)
     tables: dict[str, bytes] = {}
     with members(path) as files:
@@ -90,7 +91,8 @@ def _is_document(file: Member) -> bool:
     return name.endswith(_DOCUMENTS) or name.startswith(("readme", "licen", "codebook"))
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+    """Text in UTF-8, and a note if its encoding was a guess."""
     notes = []
     if encoding is None:
         # Each try decodes all that it is given, and most bytes are digits (but in UTF-16, halves).
@@ -98,18 +100,19 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
         fits = charset_normalizer.from_bytes(letters, cp_isolation=_ENCODINGS, threshold=10)
         encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default=None)
         if not encoding or (encoding != "utf_16" and data[:1000].count(0) > len(data[:1000]) / 10):
-            raise ValueError(f"This is none of {FORMATS}, or its text needs --encoding.")
+            raise ValueError(f"This is none of {FORMATS}, or its text needs `encoding=`.")
         if encoding == "cp1252":
-            notes.append("Read the text as Windows-1252; if letters look wrong, give --encoding.")
+            notes.append("Read the text as Windows-1252; if letters look wrong, give `encoding=`.")
     if encoding != "utf_8":
         try:
             data = data.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
-            raise ValueError(f"--encoding {encoding} does not fit: {error}.") from None
+            raise ValueError(f'`encoding="{encoding}"` does not fit: {error}.') from None
     return data.removeprefix(codecs.BOM_UTF8), notes
 
 
-def _read_parquet(data: bytes) -> pd.DataFrame:
+def _read_parquet(data: bytes) -> Cells:
+    """The columns of the DataFrame that was saved, and its index as the id."""
     import pyarrow.parquet
 
     try:
@@ -117,50 +120,59 @@ def _read_parquet(data: bytes) -> pd.DataFrame:
         check_shape(file.metadata.num_rows, file.metadata.num_columns)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_bytes(sum(group.total_byte_size for group in groups))
-        frame = file.read().to_pandas(types_mapper=pd.ArrowDtype)
+        table = file.read()
+        frame = table.to_pandas(types_mapper=_arrow_type)
+        saved = (table.schema.pandas_metadata or {}).get("columns", [])
+        # Parquet itself keeps only categories of text.
+        coded = {column["name"] for column in saved if column["pandas_type"] == "categorical"}
     except (OSError, KeyError, TypeError, pa.ArrowInvalid, json.JSONDecodeError) as error:
         raise ValueError(f"This Parquet file is damaged ({shorten(error)}).") from None
-    if frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index):
-        return frame
-    return frame.reset_index(
-        names=[name or "id" for name in frame.index.names], allow_duplicates=True
+    cells = frame_cells(frame)
+    for j, name in enumerate(cells.names):
+        if name in coded and not pa.types.is_dictionary(cells.columns[j].type):
+            cells.columns[j] = cells.columns[j].dictionary_encode()
+    index = frame.index
+    is_unnamed = index.names == [None]
+    if is_unnamed and (
+        index.equals(pd.RangeIndex(len(index))) or any(map(is_id_name, cells.names))
+    ):
+        return cells
+    names = [name or "id" for name in index.names]
+    levels = frame_cells(frame[[]].reset_index(names=names, allow_duplicates=True))
+    role = Column("id") if index.nlevels == 1 else Column("annotation", reason="ids")
+    cells.declared |= dict.fromkeys(levels.names, role)
+    cells.names[:0], cells.columns[:0] = levels.names, levels.columns
+    return cells
+
+
+def _arrow_type(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """Keep Arrow's types, but for pandas' own periods and intervals."""
+    return (
+        None if getattr(kind, "extension_name", "").startswith("pandas.") else pd.ArrowDtype(kind)
     )
 
 
-def _read_spss(data: bytes) -> pd.DataFrame:
-    """The stored codes, not their labels, with the declared missing values as NaN."""
-    import pyreadstat
-
-    try:
-        about = pyreadstat.read_sav(io.BytesIO(data), metadataonly=True)[1]
-        check_shape(about.number_rows or 0, len(about.column_names))
-        return pyreadstat.read_sav(io.BytesIO(data))[0]
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise ValueError(f"This SPSS file cannot be read ({error}).") from None
-
-
 def _read_json(data: bytes) -> Cells:
-    """JSON lines, or one array of records. Numbers stay as they are written."""
-    records, tables = _records(data), []
+    """JSON lines, or one array of records. `{"a": {"b": 1}}` gives a column `a.b`."""
+    records, frames = _records(data), []
     rows: list[int] = []
+    names: set[str] = set()
     with progress("Reading", data.count(b"\n"), " rows") as bar:
         while batch := dict(islice(records, 10_000)):
-            names = dict.fromkeys(name for record in batch.values() for name in record)
             rows += batch
+            names.update(*batch.values())
             check_shape(len(rows), len(names))
-            columns = {name: [record.get(name) for record in batch.values()] for name in names}
-            tables.append(pa.table(columns, pa.schema((name, pa.string()) for name in names)))
+            frames.append(pd.json_normalize(list(batch.values())))
             bar.update(len(batch))
-    if len(rows) < 2 or not any(table.num_columns for table in tables):
+    if len(rows) < 2 or not names:
         raise ValueError("The file holds no table of records: write one JSON object a line.")
-    check_shape(len(rows), len({name for table in tables for name in table.column_names}))
-    table = pa.concat_tables(tables, promote_options="default")
-    return Cells([name.strip() for name in table.column_names], table.columns, np.array(rows))
+    return replace(frame_cells(pd.concat(frames)), rows=np.array(rows))
 
 
-def _records(data: bytes) -> Iterator[tuple[int, dict[str, str | None]]]:
+def _records(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each record with its number: its line's, or its place in the one array."""
-    decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+    # An id too long for a float stays text, as a blank in its column would make it one.
+    decode = json.JSONDecoder(parse_int=lambda text: text if len(text) > 15 else int(text)).decode
     is_array = data[:100].lstrip().startswith(b"[") and data[:100].lstrip(b"[ \t\r\n")[:1] == b"{"
     number = 1
     try:
@@ -170,7 +182,7 @@ def _records(data: bytes) -> Iterator[tuple[int, dict[str, str | None]]]:
                 record = item if is_array else decode(item.rstrip())
                 if not isinstance(record, dict):
                     raise ValueError(f"Line {number} is not a JSON record of named values.")
-                yield number, dict(_flatten(record))
+                yield number, record
     except json.JSONDecodeError as error:
         raise ValueError(
             f"Line {number + error.lineno - 1} is not valid JSON ({error.msg}). "
@@ -178,14 +190,3 @@ def _records(data: bytes) -> Iterator[tuple[int, dict[str, str | None]]]:
         ) from None
     except RecursionError:
         raise ValueError(f"Line {number} is nested too deeply.") from None
-
-
-def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:
-    """`{"a": {"b": 1}}` as `a.b`. A list within a record stays text."""
-    for key, value in record.items():
-        if value is None or isinstance(value, str):
-            yield f"{prefix}{key}", value
-        elif isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", json.dumps(value, ensure_ascii=False)

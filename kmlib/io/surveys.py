@@ -89,7 +89,7 @@ def interpret(
 
 def _may_be_one(cells: Cells) -> bool:
     """A quick test that spares most tables the rest."""
-    if any(column.levels or column.kind == "rating" for column in cells.declared.values()):
+    if any(column.levels or column.kind for column in cells.declared.values()):
         return True
     return len(cells.names) <= _WIDEST and any(map(_has_words, cells.columns))
 
@@ -158,7 +158,8 @@ def _find_items(
     """Plain numbers are taken for ratings only in an export, or beside declared or worded ones."""
     declared = cells.declared
     known = [name for name in numbers if name in rated]
-    if not (is_export or known or any(declared[name].kind == "rating" for name in numbers)):
+    coded = [name for name in numbers if declared[name].kind in ("rating", "category")]
+    if not (is_export or known or len(coded) >= BATTERY):
         return []
     any_ordinal = any(column.kind == "rating" for column in declared.values())
     open_ones = {

@@ -2,15 +2,25 @@
 
 import io
 import re
+import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from kmlib._common.wording import listing, shorten
+from kmlib.io.answers import families_of
 from kmlib.io.cells import Cells, as_column, cell_text, is_number
 from kmlib.io.layout import HEAD, find_header
 from kmlib.io.limits import check_bytes, check_expansion, check_shape
@@ -23,9 +33,20 @@ def read_workbook(data: bytes, sheet: str | int | None, header: bool | None) -> 
         if zipfile.is_zipfile(io.BytesIO(data)):
             _check_size(zipfile.ZipFile(io.BytesIO(data)), len(data))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name = _first_table(book) if sheet is None else _named(book.sheet_names, str(sheet))
+        name = _first_table(book) if sheet is None else _named(_worksheets(book), str(sheet))
         rows = _rows(book, name)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        for i, j in _percentages(data, name):
+            if i < len(rows) and j < len(rows[i]) and type(rows[i][j]) in (int, float):
+                rows[i][j] = float(f"{100 * rows[i][j]:.15g}")
+        _fill_merged(book, name, rows)
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        KeyError,
+        SyntaxError,
+    ) as error:
         raise ValueError(f"This is not a workbook that can be read ({error}).") from None
 
     found = find_header([list(map(cell_text, row)) for row in rows[:HEAD]], header)
@@ -34,9 +55,9 @@ def read_workbook(data: bytes, sheet: str | int | None, header: bool | None) -> 
     cells = Cells(
         found.names or [""] * len(columns), columns, np.arange(found.start, len(rows)) + 1
     )
-    if others := [other for other in book.sheet_names if other != name]:
+    if others := [other for other in _worksheets(book) if other != name]:
         cells.notes.append(
-            f"Read the sheet {shorten(name)}; --sheet chooses from {listing(others)}."
+            f"Read the sheet {shorten(name)}; `sheet=` chooses from {listing(others)}."
         )
     cells.notes += found.notes
     return cells
@@ -54,20 +75,64 @@ def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[li
     return [[getattr(cell, "value", cell) for cell in row] for row in rows]  # As in "#DIV/0!".
 
 
+def _worksheets(book: CalamineWorkbook, visible: bool = False) -> list[str]:
+    """The sheets that have cells, as a chart's has not."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if not sheets:
+        raise ValueError("The workbook has no sheet of cells.")
+    shown = [sheet for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    return [sheet.name for sheet in (shown if visible and shown else sheets)]
+
+
+def _fill_merged(book: CalamineWorkbook, name: str, rows: list[list[Any]]) -> None:
+    """A merged cell stands for each of its rows; and, unless it is a title, for each column."""
+    with suppress(MergedCellsNotSupported):
+        merged = book.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges
+        for (top, left), (bottom, right) in merged:
+            if top < len(rows) and left < len(rows[top]):
+                value = rows[top][left]
+                stop = min(right + 1, len(rows[top])) if type(value) in (int, float) else left + 1
+                for row in rows[top : bottom + 1]:
+                    row[left:stop] = [value] * (stop - left)
+
+
+def _percentages(data: bytes, name: str) -> Iterator[tuple[int, int]]:
+    """The cells of an .xlsx sheet that show 0.24 as 24%. Calamine reads no formats."""
+    if not zipfile.is_zipfile(file := io.BytesIO(data)):
+        return
+    archive = zipfile.ZipFile(file)
+    styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    used = b"".join(re.findall(rb"(?s)cellXfs.*cellXfs|formatCode=\"[^\"]*", styles))
+    if not re.search(rb'numFmtId="(9|10)"|%', used):
+        return
+    import openpyxl  # It is slow, so only workbooks with such a format pay for it.
+
+    with warnings.catch_warnings(action="ignore"):  # Of features that it would not write back.
+        sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[name]
+        sheet.reset_dimensions()
+        for row in sheet.iter_rows():
+            for cell in row:
+                if cell.value and "%" in re.sub(r'".*?"|\\.', "", cell.number_format):
+                    yield cell.row - 1, cell.column - 1
+
+
 def _named(names: list[str], sheet: str) -> str:
     if sheet not in names and sheet.isdecimal() and 1 <= int(sheet) <= len(names):
         return names[int(sheet) - 1]
-    return find(sheet, names, "--sheet")
+    return find(sheet, names, "sheet")
 
 
 def _first_table(book: CalamineWorkbook) -> str:
-    """A cover sheet may hold a few numbers, so a table is what has a tenth as many as any sheet."""
-    names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    """A cover may hold a few numbers or answers, so a table has a tenth as many as any sheet."""
+    names = _worksheets(book, visible=True)
     if len(names) < 2:
-        return (names or book.sheet_names)[0]
+        return names[0]
     numbers = {
         name: sum(
-            is_number(cell_text(cell)) for row in _rows(book, name, HEAD) for cell in row[:20]
+            is_number(text) or bool(len(text) < 30 and families_of([text]))
+            for row in _rows(book, name, HEAD)
+            for text in map(cell_text, row[:20])
+            if text
         )
         for name in names
     }

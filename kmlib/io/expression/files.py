@@ -10,7 +10,7 @@ from kmlib.io.expression import single_cell
 from kmlib.io.expression.annotated import GCT, GEO, read_gct, read_series_matrix
 from kmlib.io.expression.dataset import ExpressionData
 from kmlib.io.expression.folders import read_samples, sample_files
-from kmlib.io.formats import _as_utf8, _only_table
+from kmlib.io.formats import as_utf8, only_table
 
 
 def read_matrices(path: Path, sheet: Path | None, encoding: str | None) -> ExpressionData | None:
@@ -43,6 +43,6 @@ def read_annotated(path: Path, encoding: str | None, **roles: Any) -> Expression
     start = head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
     for begins, read in (GCT, read_gct), (GEO, read_series_matrix):
         if begins.match(start):
-            text = _as_utf8(_only_table(path), encoding)[0].decode()
+            text = as_utf8(only_table(path), encoding)[0].decode()
             return read(text.replace("\r\n", "\n").replace("\r", "\n"), **roles)
     return None
