@@ -72,6 +72,13 @@ def shortened(name: object, width: int = 32) -> str:
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
+def compact(value: float, _: object = None) -> str:
+    """A tick's label: `0.5`, `250`, `20k`, `1.5M`."""
+    units = {1e9: "bn", 1e6: "M", 1e3: "k"}
+    unit = next((unit for unit in units if abs(value) >= unit), 1)
+    return f"{value / unit:zg}{units.get(unit, '')}".replace("-", "−")
+
+
 def verbatim(text: str) -> dict[str, Any]:
     """Text properties that show `text` as typed: no mathematics, and fonts with its letters."""
     extra = {_font_with(letter) for letter in set(str(text)) if not letter.isascii()} - {""}
@@ -122,9 +129,13 @@ def mark_rows(ax: Axes, points: np.ndarray, labels: np.ndarray, colours: list[st
     width = ax.bbox.width / ax.figure.dpi
     style: dict[str, Any] = {"alpha": 0.85 if n < 2000 else 0.6, "rasterized": n > 2000}
     size = np.clip(85 * width / np.sqrt(n), 4, 6 * width)
-    groups = np.split(np.argsort(labels, kind="stable"), sizes.cumsum()[:-1])
-    for rows, count, colour in zip(groups, counts, colours, strict=True):
-        x, y = points[rng.choice(rows, count, replace=False)].T
+    shuffled = rng.permutation(len(labels))
+    rows = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    rows = rows[np.arange(len(rows)) < np.repeat(sizes.cumsum() - sizes + counts, sizes)]
+    # Marks of one colour are drawn fastest, and each call has its price: so one call a colour.
+    by_cluster = np.array(colours)
+    for colour in dict.fromkeys(colours):
+        x, y = points[rows[(by_cluster == colour)[labels[rows]]]].T
         ax.scatter(x, y, s=size, color=colour, linewidths=0, **style)
     return n
 
@@ -133,7 +144,7 @@ def mark_centres(ax: Axes, centres: np.ndarray, colours: list[str]) -> None:
     """Mark each centre, with its number while that is legible: colour is not the only cue."""
     k, (xs, ys) = len(centres), centres.T
     if k > MAX_NUMBERED:
-        ax.scatter(xs, ys, s=14, marker="X", c=INK, linewidths=0, zorder=3)
+        ax.scatter(xs, ys, s=min(14, 4000 / k + 1), marker="X", c=INK, linewidths=0, zorder=3)
         return
     size, font = (130, 7.5) if k <= 15 else (95, 6)
     ax.scatter(xs, ys, s=size, c="#ffffffcc", edgecolors=colours, linewidths=1.6, zorder=3)
