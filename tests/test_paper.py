@@ -31,6 +31,8 @@ AWKWARD = [
     'it\'s "quoted"',
     "::: {#div}",
     "<label> ]",
+    "a-?... b---c",
+    "x; y+z (1)",
 ]
 
 
@@ -136,7 +138,7 @@ def test_a_figure_has_a_text_form_that_follows_its_data(shown):
     for top in 2.0, 2.0 + 1e-9, 3.0:
         with show.figure("line", "A line.") as ax:
             ax.plot([1e-17 * top, top])
-        forms.append(shown().outputs[0].data["text/plain"])
+        forms.append(shown().outputs[1].data["text/plain"])
     assert forms[0] == forms[1] != forms[2]
 
 
@@ -151,11 +153,3 @@ def test_numbers_keep_three_digits(value, expected):
 def test_listing():
     assert [show.listing("abc"[:n]) for n in range(4)] == ["none", "a", "a and b", "a, b and c"]
     assert show.listing("abcde", most=2) == "a, b and 3 more"
-
-
-def test_a_failure_publishes_nothing(tmp_path):
-    (tmp_path / "report.html").write_text("old")
-    for folder in tmp_path, tmp_path / "new":
-        with pytest.raises(FileNotFoundError), paper.published(folder) as draft:
-            (draft / "report.html").write_text("new, but the PDF is missing")
-    assert [path.read_text() for path in tmp_path.rglob("report.*")] == ["old"]

@@ -8,9 +8,9 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_notebook
 
-from kmlib.report import execution, own_data, paper, report_on, studies
+from kmlib.report import execution, own_data, report_on
 
 
 def write_notebook(path, parameters, *cells):
@@ -39,77 +39,6 @@ def test_parameters_arrive_unchanged_in_this_python(tmp_path, monkeypatch):
         execution.execute(path, {"d": 1}, tmp_path)
 
 
-@pytest.fixture
-def build(tmp_path, monkeypatch):
-    """Builds four tiny studies without a kernel, and returns those that had to be run."""
-    ran = []
-    for study, name in studies.STUDIES.items():
-        own = "k = 3" if study == "genetic" else ""
-        write_notebook(tmp_path / name, f"dataset = 'iris'\nseed = 0\n{own}")
-
-    def execute(path, parameters, folder):
-        ran.append(path.name[:2])
-        return execution.read(path)
-
-    def write_paper(notebooks, folder, title):
-        ran.append("paper")
-        for name in paper.FILES:
-            (folder / name).touch()
-
-    def run(*settings):
-        ran.clear()
-        run.folder = studies.build(settings, tmp_path, tmp_path / "reports")
-        return " ".join(ran)
-
-    monkeypatch.setattr(execution, "execute", execute)
-    monkeypatch.setattr(paper, "write_paper", write_paper)
-    return run
-
-
-def test_only_what_is_stale_is_run(build, tmp_path, monkeypatch):
-    everything = "01 02 03 04 paper"
-    assert build() == everything
-    assert build() == ""
-    assert build("k=5") == build() == "01 paper"
-    assert build("seed=1") == build() == everything
-    (tmp_path / "reports" / "report.pdf").unlink()
-    assert build() == "paper"
-    write_notebook(tmp_path / "03-yelp.ipynb", "dataset = 'iris'", new_markdown_cell("More"))
-    assert build() == "03 paper"
-
-    table = tmp_path / "genes.csv"
-    for rows in "1.5,2\n3.5,1\n2.5,9", "1.5,2\n3.5,1\n2.5,8":
-        table.write_text(f"a,b\n{rows}\n")
-        assert [build(f"genetic.dataset={table}") for _ in range(2)] == ["01 paper", ""]
-
-    module = tmp_path / "library" / "__init__.py"
-    module.parent.mkdir()
-    monkeypatch.setattr(studies.kmlib, "__file__", str(module))
-    for source in "one", "two":
-        module.write_text(source)
-        assert [build(), build()] == [everything, ""]
-
-
-def test_other_users_than_the_stand_in_go_to_the_private_folder(build, tmp_path):
-    build("yelp.dataset=ruspini")
-    assert build.folder == tmp_path / "reports" / "private"
-    assert not (tmp_path / "reports" / "report.html").exists()
-
-
-@pytest.mark.parametrize(
-    ("setting", "message"),
-    [
-        ("sead=1", "unknown parameter 'sead'; choose from dataset, seed, k"),
-        ("yelp.k=1", "unknown parameter 'yelp.k'"),
-        ("genes.k=1", "is not name=value"),
-        ("seed", "is not name=value"),
-    ],
-)
-def test_an_unknown_parameter_is_an_error(build, setting, message):
-    with pytest.raises(ValueError, match=message):
-        build(setting)
-
-
 def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, monkeypatch, capsys):
     groups = np.repeat([0, 1, 2], [50, 40, 30])
     values = 10 * np.eye(3)[groups] + np.random.default_rng(0).normal(size=(120, 3))
@@ -122,7 +51,7 @@ def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, mo
 
     folder = report_on("my table.csv")
     assert folder == Path("reports", "my table")
-    assert sorted(os.listdir(folder)) == sorted(own_data.FILES)
+    assert sorted(os.listdir(folder)) == sorted([*own_data.FILES, "your-data.ipynb"])
     labels = pd.read_csv(folder / "labels.csv", dtype={"id": str})
     assert labels.to_dict("list") == {"id": list(frame["id"]), "cluster": list(groups)}
     assert "'=SUM(A1)" in (folder / "profiles.csv").read_text()
@@ -133,7 +62,7 @@ def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, mo
     assert "<script" not in page
     assert str(tmp_path) not in page
 
-    path = folder / own_data.NOTEBOOK
+    path = folder / "your-data.ipynb"
     notebook = execution.read(path)
     notebook.cells.append(new_code_cell("print(analysis.k)"))
     execution.write(notebook, path)

@@ -1,13 +1,17 @@
 """Write results whole or not at all, and never over an input."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
@@ -48,8 +52,24 @@ def whole_file(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path
         draft.replace(target)
 
 
+def check_outputs(folder: Path, names: Iterable[str], inputs: Sequence[PathLike] = ()) -> None:
+    """Raise if one of these files cannot be written in a folder that may not exist yet."""
+    for path in (folder / name for name in names):
+        check_output(next(part for part in [path, *path.parents] if part.parent.exists()), inputs)
+
+
+def publish(draft: Path, folder: Path, inputs: Sequence[PathLike] = ()) -> None:
+    """Copy all the files in `draft` to `folder`, or none of them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as files:
+        for path in filter(Path.is_file, draft.iterdir()):
+            shutil.copyfile(path, files.enter_context(whole_file(folder / path.name, inputs)))
+
+
 def write_csv(table: pd.DataFrame, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Write a table with its index. Text that a spreadsheet would run gets a leading `'`."""
+    import pandas as pd
+
     index = table.index.to_frame(index=False)
     if table.index.names == [None]:
         index.columns = ["id"]
@@ -62,15 +82,23 @@ def write_csv(table: pd.DataFrame, path: PathLike, inputs: Iterable[PathLike] = 
         draft.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
-def write_labels(labels: pd.Series, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """Write each row's id and its `cluster`, in the order given."""
-    if labels.index.name == "cluster":
-        labels = labels.rename_axis("id")
-    write_csv(labels.to_frame("cluster"), path, inputs)
+def write_labels(
+    labels: pd.Series | pd.DataFrame, path: PathLike, inputs: Iterable[PathLike] = ()
+) -> None:
+    """Write each row's id and `cluster`, or all its assignments, in the order given.
+
+    A row without a cluster keeps its line, with blanks.
+    """
+    table = labels.to_frame("cluster") if labels.ndim == 1 else labels
+    first = [name for name in ("cluster", "distance", "confidence") if name in table]
+    table = table[[*first, *table.columns.drop(first)]].astype({"cluster": "Int64"})
+    if table.index.name in table.columns:
+        table = table.rename_axis("id")
+    write_csv(table, path, inputs)
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(cells):
+    if cells.dtype.kind in "biuf":
         return cells
     text = cells.astype("string").fillna("")
     return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER), "'" + text)

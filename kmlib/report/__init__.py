@@ -2,11 +2,13 @@
 
 from typing import Any
 
-__all__ = ["report_on"]
+from kmlib.report.results import write_results
+
+__all__ = ["report_on", "write_results"]
 
 
 def __getattr__(name: str) -> Any:
-    # A notebook needs only `kmlib.report.show`, and should not wait for papermill to load.
+    # A notebook needs only `show` and `sections`, and should not wait for Jupyter's client to load.
     if name == "report_on":
         from kmlib.report.own_data import report_on
 

@@ -1,19 +1,29 @@
-"""From a user's table to a report, by way of `your-data.ipynb`."""
+"""From a user's file to a report, by way of the notebook for its kind of data."""
+
+from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Mapping
+import re
+import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
-from nbformat import NotebookNode
+from kmlib.io.output import PathLike, check_outputs, publish
+from kmlib.report import kernel, results
+from kmlib.report import parameters as plain
 
-import kmlib
-from kmlib.io.output import PathLike
-from kmlib.report import execution, paper
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
 
-NOTEBOOK = "your-data.ipynb"
-FILES = (*paper.FILES, "labels.csv", "profiles.csv", NOTEBOOK)
+NOTEBOOKS = {
+    "table": "your-data.ipynb",
+    "expression": "01-genetic.ipynb",
+    "questionnaire": "02-psychological.ipynb",
+}
+FILES = ("report.html", "report.pdf", *results.FILES)  # and the notebook, with any files of its own
 
 
 def report_on(
@@ -23,71 +33,123 @@ def report_on(
     output: PathLike | None = None,
     load_options: Mapping[str, Any] | None = None,
     analyse_options: Mapping[str, Any] | None = None,
+    outcomes: str | Iterable[str] | None = None,
+    notebook: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
 ) -> Path:
     """Analyse a file or a named data set, print the findings and return the folder written.
 
     The folder, by default `reports/NAME`, gets the report as HTML and PDF, each row's cluster,
-    the clusters' profiles and the executed notebook. The options go to `load` and `analyse`.
+    the clusters' profiles, the model and the executed notebook.
+
+    load_options, analyse_options: for `load` and `analyse`.
+    outcomes: the columns to set against the clusters; by default those that name nobody.
+    notebook, parameters: a notebook other than that for the data's kind, and more values for it.
     """
     if not isinstance(data, str | os.PathLike):
         raise TypeError(f"a report needs a path or a data set's name, not a {type(data).__name__}")
+    if notebook not in (None, *NOTEBOOKS.values()):
+        raise ValueError(f"notebook must be one of {', '.join(NOTEBOOKS.values())}")
+    folder = folder_for(data) if output is None else Path(output).expanduser()
+    reading, analysing = dict(load_options or {}), dict(analyse_options or {})
+    if analysing.get("scales") is not None:  # they make the file a questionnaire
+        reading["scales"] = analysing.pop("scales")
+    given = {"dataset": _source(data), "k": k, "load_options": reading}
+    given |= {"analyse_options": analysing, "output": "."}
+    if outcomes is not None:
+        given["outcomes"] = outcomes if isinstance(outcomes, str) else list(outcomes)
     # The notebook runs, and is later opened, in another folder.
-    named = isinstance(data, str) and data in kmlib.datasets().index
-    if not named and not _absolute(data).is_file():
-        kmlib.load(data)  # says at once what is wrong, in the user's own spelling
-    dataset = data if named else _absolute(data)
-    options = dict(load_options or {})
-    if options.get("samples") is not None:
-        options["samples"] = _absolute(options["samples"])
-    folder = Path("reports", Path(data).stem) if output is None else Path(output).expanduser()
-    _refuse_if_edited(folder / NOTEBOOK)
+    given = plain.with_paths(given | dict(parameters or {}), _absolute)
+    inputs = [path for path in plain.paths(given) if path.is_file()]
+    check_outputs(folder, FILES, inputs)
 
-    parameters = {
-        "dataset": dataset,
-        "k": k,
-        "load_options": options,
-        "analyse_options": dict(analyse_options or {}),
-        "output": ".",
-    }
-    inputs = [dataset, options.get("samples") or dataset]
-    with paper.published(folder, FILES, inputs) as draft:
-        executed = execution.execute(_template(), parameters, draft)
-        execution.restate(executed, _seen_from(folder, parameters))
-        executed.metadata.as_written = _sources_digest(executed)
-        execution.write(executed, draft / NOTEBOOK)
-        paper.write_paper([executed], draft)
-    print(paper.plain_text(executed, "printed"))
+    with TemporaryDirectory() as name:
+        draft = Path(name)
+        with kernel.started(draft) as running:
+            call = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({!r}, {!r})"
+            values = plain.as_plain(given)
+            read = running.submit(call.format(values["dataset"], values["load_options"]))
+            from kmlib.report import execution, paper  # while the kernel starts and reads
+
+            paper.warm_up()
+            kind, sources = read()
+            notebook = notebook or NOTEBOOKS[kind]
+            written = _unedited(folder / notebook)
+            executed = execution.execute(_template(notebook), given, draft, running)
+        _move_warnings(executed)
+        execution.restate(executed, plain.seen_from(folder, given))
+        own = {path.name: _digest(path.read_bytes()) for path in draft.glob("*.toml")}
+        for path in (folder / name for name in own):  # a draft that is there to be edited
+            if path.is_file() and _digest(path.read_bytes()) != written.get(path.name):
+                raise _edited(path)
+        executed.metadata |= {"as_written": _sources_digest(executed), "drafts": own}
+        execution.write(executed, draft / notebook)
+        findings = paper.write_paper([executed], draft)
+        publish(draft, folder, [*inputs, *sources])
+    print(findings)
     return folder
+
+
+def folder_for(data: PathLike) -> Path:
+    """Where the report on a file goes by default."""
+    name = re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", Path(os.path.abspath(data)).name)
+    return Path("reports", Path(name).stem.strip(".") or "data")
+
+
+def _source(data: PathLike) -> str | Path:
+    """A data set's name, or else a file's path."""
+    if isinstance(data, str) and re.fullmatch(r"\w+", data) or not _absolute(data).exists():
+        import kmlib
+
+        if isinstance(data, str) and data in kmlib.datasets().index:
+            return data
+        if not _absolute(data).exists():
+            kmlib.load(data)  # says at once what is wrong, in the user's own spelling
+    return _absolute(data)
 
 
 def _absolute(path: PathLike) -> Path:
     return Path(path).expanduser().absolute()
 
 
-def _seen_from(folder: Path, value: Any) -> Any:
-    """A parameter with its paths made relative: an absolute path may name its owner."""
-    if isinstance(value, Path):
-        return os.path.relpath(value.parent.resolve() / value.name, folder.resolve())
-    if isinstance(value, dict):
-        return {name: _seen_from(folder, part) for name, part in value.items()}
-    return value
+def _move_warnings(notebook: NotebookNode) -> None:
+    """Raise the notebook's warnings here. There they would give the paths of Python's files."""
+    for cell in notebook.cells:
+        for output in list(cell.get("outputs", [])):
+            if output.get("name") == "stderr":
+                cell.outputs.remove(output)
+                for message in re.findall(r":\d+: \w*Warning: (.*)", output.text):
+                    warnings.warn(message, stacklevel=3)
 
 
-def _template() -> Path:
+def _template(name: str) -> Path:
     """A wheel holds the notebook beside this module; a checkout, with the other notebooks."""
-    packaged = Path(__file__).with_name(NOTEBOOK)
-    return packaged if packaged.exists() else packaged.parents[2] / "notebooks" / NOTEBOOK
+    packaged = Path(__file__).with_name(name)
+    return packaged if packaged.exists() else packaged.parents[2] / "notebooks" / name
 
 
-def _refuse_if_edited(path: Path) -> None:
-    if path.is_file():
-        notebook = execution.read(path)
-        if notebook.metadata.get("as_written") != _sources_digest(notebook):
-            raise FileExistsError(
-                f"{path} holds changes that a new report would erase; "
-                "rename it or choose another output folder"
-            )
+def _unedited(path: Path) -> dict[str, str]:
+    """Refuse an earlier report's notebook that was edited. Returns the digests of its drafts."""
+    from kmlib.report import execution
+
+    if not path.is_file():
+        return {}
+    notebook = execution.read(path)
+    if notebook.metadata.get("as_written") != _sources_digest(notebook):
+        raise _edited(path)
+    return notebook.metadata.get("drafts", {})
+
+
+def _edited(path: Path) -> FileExistsError:
+    return FileExistsError(
+        f"{path} holds changes that a new report would erase; "
+        "rename it or choose another output folder"
+    )
 
 
 def _sources_digest(notebook: NotebookNode) -> str:
-    return hashlib.sha256("".join(cell.source for cell in notebook.cells).encode()).hexdigest()
+    return _digest("".join(cell.source for cell in notebook.cells).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

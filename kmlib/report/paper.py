@@ -8,14 +8,14 @@ import json
 import os
 import platform
 import re
-import shutil
 import subprocess
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,16 +25,18 @@ import typst
 from nbformat import NotebookNode
 
 from kmlib import __version__
-from kmlib.io.output import PathLike, check_output, whole_file
-from kmlib.report.show import text
+from kmlib.report.markdown import text
 
 HERE = Path(__file__).parent
 FILES = ("report.html", "report.pdf")
-GATHERED = ("Findings", "Limits", "References", "Provenance")
+GATHERED = ("Findings", "Methods", "Limits", "References", "Provenance")
 LIBRARIES = ("numpy", "scipy", "numba", "pandas", "scikit-learn", "matplotlib", "papermill")
 DIALECT = "markdown-raw_html-raw_tex-citations-yaml_metadata_block-fancy_lists-implicit_figures"
-# Pandoc lets typst take a cell or an item that starts with `- ` or `= ` for a list or a heading.
-UNESCAPED_MARKER = rb"(?m)((?<!\\)\[|^- )(?=([-+/]|=+|\d+\.)[\s\]])"
+CAPTION = r'^<span id="[^"]*"></span>\*\*\w+\s\d+\.\*\* '  # how `show` starts one
+REFERENCE = r"(?<![\\!])\[([^][]+)\]\(#([\w-]+)\)"
+CONTENTS = "<!--contents-->"
+# Stands around an exhibit's serial number until it has its place. `text` lets no such sign through.
+MARK = "\ue000"
 TEXT_INCHES = 6.5  # the width of the PDF's text
 
 
@@ -45,24 +47,19 @@ class Chapter:
     gathered: dict[str, str]
 
 
-@contextmanager
-def published(
-    folder: Path, names: Sequence[str] = FILES, inputs: Sequence[PathLike] = ()
-) -> Iterator[Path]:
-    """Yield a draft folder, whose files all reach `folder` if the block succeeds, or none do."""
-    for path in (folder / name for name in names):
-        check_output(next(part for part in [path, *path.parents] if part.parent.exists()), inputs)
-    with TemporaryDirectory() as draft, ExitStack() as files:
-        yield Path(draft)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            target = files.enter_context(whole_file(folder / name, inputs))
-            shutil.copyfile(Path(draft, name), target)
+def warm_up() -> None:
+    """Do what the first paper would wait for: find pandoc, the fonts and the versions."""
+    pypandoc.get_pandoc_path()
+    _fonts()
+    versions()
 
 
-def write_paper(notebooks: Sequence[NotebookNode], folder: Path, title: str = "") -> None:
-    """Write the `FILES` into `folder`, by default under the first notebook's title."""
-    with TemporaryDirectory() as name:
+def write_paper(notebooks: Sequence[NotebookNode], folder: Path, title: str = "") -> str:
+    """Write the `FILES` into `folder`, by default under the first notebook's title.
+
+    Returns what the cells tagged `printed` say, as plain text for a terminal.
+    """
+    with TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
         scratch = Path(name)
         exhibits = _Exhibits(scratch)
         studies = [_chapter(exhibits.markdown(notebook)) for notebook in notebooks]
@@ -70,27 +67,49 @@ def write_paper(notebooks: Sequence[NotebookNode], folder: Path, title: str = ""
         front = {
             "title": title or studies[0].title,
             "date": f"kmlib {__version__}, {date.today().isoformat()}",
-            "findings": _gather(studies, "Findings") + "\n\n",  # ends as a block, not a phrase
         }
-        (scratch / "front.json").write_text(json.dumps(front), encoding="utf-8")
-        body = _body(methods, studies)
-        options = ["--metadata-file=front.json", "--template"]
-        html = ["--to=html", "--mathml", "--embed-resources", "--toc", "--toc-depth=2", "-N"]
-        page = _pandoc(body, [*html, *options, HERE / "paper.html"], scratch)
-        source = scratch / "paper.typ"
-        markup = _pandoc(body, ["--to=typst", *options, HERE / "paper.typ"], scratch)
-        source.write_bytes(re.sub(UNESCAPED_MARKER, rb"\1#[];", markup))
-        (folder / "report.html").write_bytes(page)
-        typst.compile(source, output=folder / "report.pdf")
+        (scratch / "front.json").write_text(json.dumps(front, ensure_ascii=False), encoding="utf-8")
+        body = exhibits.numbered(_body(methods, studies))
+        page, printed = pool.submit(_html, body, scratch), pool.submit(_printed, notebooks)
+        (folder / "report.pdf").write_bytes(_pdf(body, scratch))
+        (folder / "report.html").write_bytes(page.result())
+        return printed.result()
 
 
-def plain_text(notebook: NotebookNode, tag: str) -> str:
-    """What the cells with this tag say, for a terminal."""
-    cells = [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
-    markdown = [output.data["text/markdown"] for cell in cells for output in _shown(cell)]
-    return _pandoc("\n\n".join(markdown), ["--to=plain"], HERE).decode()
+def _html(body: str, scratch: Path) -> bytes:
+    options = ["--to=html", "--mathml", "--embed-resources", "--toc", "--toc-depth=2", "-N"]
+    options += ["--metadata-file=front.json", f"--template={HERE / 'paper.html'}"]
+    # A template can only put the contents outside the body: they move to their place within it.
+    before, after, contents = _pandoc(body, options, scratch).split(CONTENTS.encode())
+    return before + contents + after
 
 
+def _pdf(body: str, scratch: Path) -> bytes:
+    options = ["--to=typst", f"--lua-filter={HERE / 'verbatim.lua'}"]
+    options += ["--metadata-file=front.json", f"--template={HERE / 'paper.typ'}"]
+    (scratch / "paper.typ").write_bytes(_pandoc(body, options, scratch))
+    return typst.compile(scratch / "paper.typ", font_paths=_fonts())
+
+
+@cache
+def _fonts() -> typst.Fonts:
+    return typst.Fonts()
+
+
+def _printed(notebooks: Sequence[NotebookNode]) -> str:
+    cells = [c for n in notebooks for c in n.cells if "printed" in c.metadata.get("tags", [])]
+    shown = (output for cell in cells for output in _shown(cell))
+    blocks = [
+        re.sub(CAPTION, "", output.data["text/markdown"])
+        for output in shown
+        if not {"figure", "inches"} & output.metadata.kmlib.keys()
+    ]
+    # The report's tables and figures are not at hand, so a terminal gets no pointers to them.
+    markdown = re.sub(rf"\s*\({REFERENCE}\)", "", "\n\n".join(blocks))
+    return _pandoc(markdown, ["--to=plain"], HERE).decode()
+
+
+@cache
 def versions() -> str:
     found = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     return f"kmlib {__version__}, Python {platform.python_version()}, {found}"
@@ -109,8 +128,10 @@ def _body(methods: Chapter, studies: Sequence[Chapter]) -> str:
     machine = f"{platform.system()} on {platform.machine()} with {os.cpu_count()} processors"
     return "\n\n".join(
         [
-            f"# {methods.title}\n\n{methods.body}",
+            f"# Findings {{.unnumbered .unlisted}}\n\n{_gather(studies, 'Findings')}",
+            _raw(CONTENTS, "#contents"),
             *results,
+            f"# {methods.title}\n\n{_gather(studies, 'Methods')}\n\n{methods.body}",
             f"# Limits\n\n{methods.gathered['Limits']}\n\n{_gather(studies, 'Limits')}",
             "# References",
             "::: {#bibliography}",
@@ -126,7 +147,7 @@ def _gather(studies: Sequence[Chapter], section: str) -> str:
     if len(studies) == 1:
         return studies[0].gathered.get(section, "")
     return "\n\n".join(
-        f"### {study.title} {{-}}\n\n{study.gathered[section]}"
+        f"### {study.title} {{.unnumbered .unlisted}}\n\n{study.gathered[section]}"
         for study in studies
         if section in study.gathered
     )
@@ -155,55 +176,77 @@ class _Exhibits:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.counts: Counter[str] = Counter()
-        self.links: dict[str, str] = {}
+        self.pictures = 0
+        self.kinds: list[str] = []  # by serial number
+        self.serials: dict[str, int] = {}  # by name, in the notebook at hand
 
     def markdown(self, notebook: NotebookNode) -> str:
-        self.links = {}
+        self.serials = {}
         blocks: list[str] = []
         for cell in notebook.cells:
             if "notebook-only" in cell.metadata.get("tags", []):
                 continue
             blocks += [cell.source] if cell.cell_type == "markdown" else self._outputs(cell)
-        return re.sub(r"(?i)\[(?:figure|table)\]\(#([\w-]+)\)", self._link, "\n\n".join(blocks))
+        return re.sub(REFERENCE, self._link, "\n\n".join(blocks))
+
+    def numbered(self, body: str) -> str:
+        """The paper with each exhibit numbered by its place, which gathering may have changed."""
+        counts, numbers = Counter[str](), {}
+        for serial in re.findall(rf'<figure id="\w+-{MARK}(\d+)', body):
+            counts[self.kinds[int(serial)]] += 1
+            numbers[serial] = str(counts[self.kinds[int(serial)]])
+        return re.sub(rf"{MARK}(\d+){MARK}", lambda match: numbers[match[1]], body)
+
+    def _names(self, serial: int) -> tuple[str, str]:
+        """An exhibit's label and its anchor."""
+        kind, number = self.kinds[serial], f"{MARK}{serial}{MARK}"
+        return f"{kind}\xa0{number}", f"{kind.lower()}-{number}"
 
     def _link(self, match: re.Match[str]) -> str:
-        if match[1] not in self.links:
-            raise ValueError(f"the text points to {match[1]!r}, but no exhibit has that name")
-        return self.links[match[1]]
+        words, name = match.groups()
+        bare = re.fullmatch(r"(?i)(figure|table)(\s\d+)?", words)
+        if name not in self.serials:
+            if not bare:
+                return match[0]  # a link to a heading
+            raise ValueError(f"the text points to {name!r}, but no exhibit has that name")
+        link = "[{}](#{})".format(*self._names(self.serials[name]))
+        return link if bare else f"{words} ({link})"
 
     def _outputs(self, cell: NotebookNode) -> Iterator[str]:
-        pictures = []
-        for output in _shown(cell):
-            about, markdown = output.metadata.kmlib, output.data.get("text/markdown")
-            if "inches" in about:
-                pictures.append(self._picture(output))
-            elif "figure" in about:
-                yield self._exhibit("Figure", about.figure, markdown, "".join(pictures))
-                pictures = []
+        outputs = list(_shown(cell))
+        while outputs:
+            output = outputs.pop(0)
+            about, markdown = output.metadata.kmlib, output.data["text/markdown"]
+            if "figure" in about:
+                pictures = ""
+                while outputs and "inches" in outputs[0].metadata.kmlib:
+                    pictures += self._picture(outputs.pop(0))
+                yield self._exhibit("Figure", about.figure, markdown, pictures)
             elif "table" in about:
                 yield self._exhibit("Table", about.table, *markdown.split("\n\n", 1))
             else:
                 yield markdown
 
     def _picture(self, output: NotebookNode) -> str:
-        self.counts["picture"] += 1
-        name = f"picture-{self.counts['picture']}.png"
+        self.pictures += 1
+        name = f"picture-{self.pictures}.png"
         (self.folder / name).write_bytes(b64decode(output.data["image/png"]))
         share = min(output.metadata.kmlib.inches / TEXT_INCHES, 1)
-        return f"![{text(output.data['text/plain'])}]({name}){{width={share:.1%}}}"
+        words = output.data["text/plain"].rpartition(" (checksum")[0]
+        return f"![{text(words)}]({name}){{width={share:.1%}}}"
 
     def _exhibit(self, kind: str, name: str, caption: str, content: str) -> str:
-        self.counts[kind] += 1
-        label, anchor = f"{kind}\xa0{self.counts[kind]}", f"{kind.lower()}-{self.counts[kind]}"
-        self.links[name] = f"[{label}](#{anchor})"
+        self.serials[name] = len(self.kinds)
+        self.kinds.append(kind)
+        label, anchor = self._names(self.serials[name])
+        scrolls = ' tabindex="0"' * (kind == "Table")
         return "\n\n".join(
             [
                 _raw(f'<figure id="{anchor}" class="{kind}"><figcaption>', f"#{kind}["),
-                f"**{label}.** {caption}",
-                _raw("</figcaption><div>", "]["),
+                f"**{label}.** {re.sub(CAPTION, '', caption)}",
+                _raw(f"</figcaption><div{scrolls}><div>", "]["),
                 content,
-                _raw("</div></figure>", f"] <{anchor}>"),
+                _raw("</div></div></figure>", f"] <{anchor}>"),
             ]
         )
 

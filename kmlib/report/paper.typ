@@ -46,11 +46,7 @@
   block(above: 1.2em, text(luma(35%))[$date$])
 })
 
-#heading(numbering: none, outlined: false)[Summary of findings]
-
-$findings$
-
-#block(breakable: false, above: 1.5em, {
+#let contents = block(breakable: false, above: 1.5em, {
   heading(numbering: none, outlined: false)[Contents]
   set text(size: 9.5pt)
   layout(page => {
