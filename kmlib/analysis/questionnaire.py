@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmlib._common.wording import count, listing, shorten
+from kmlib._common.wording import count, listing, one_line, shorten
 from kmlib.analysis import screening
-from kmlib.analysis.psychometrics import are_opposed, item_statistics
+from kmlib.analysis.psychometrics import are_opposed, group_items, item_statistics
 from kmlib.io.answers import plain
 from kmlib.io.dataset import Column, Dataset
 from kmlib.io.items import battery
-from kmlib.io.scales import Scales, read_scales
+from kmlib.io.scales import Scales, read_scales, toml
 
 Range = tuple[float, float]
 
@@ -65,6 +65,21 @@ class Questionnaire:
         flags = self.flags(dataset)
         checks = [check for check in flags if check in self.checks]
         return np.select([flags[check].to_numpy() for check in checks], checks, "")
+
+    def wordings(self, dataset: Dataset) -> pd.Series:
+        """Each item's question, or else its name."""
+        return pd.Series({item: _about(dataset, item).wording or item for item in self.inputs})
+
+    def draft(self, dataset: Dataset, random_state: int = 0) -> str:
+        """The text of a scales file that groups the items by their correlations."""
+        answers = self.answers(dataset)[self.left_out(dataset) == ""]
+        spans = {item: self.scales.range_of(item) or self.ranges[item] for item in self.inputs}
+        groups = [
+            part
+            for group in group_items(answers, random_state)
+            for _, part in group.groupby(lambda item: str(spans[item]), sort=False)
+        ]
+        return _draft(self.scales, groups, spans, self.wordings(dataset))
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -139,8 +154,9 @@ def _answers(dataset: Dataset, scales: Scales) -> pd.DataFrame:
         if len(outside := np.unique(values[(values < low) | (values > high)])):
             codes = ",".join(f"{code:g}" for code in outside[:6])
             raise ValueError(
-                f"The item '{shorten(item)}' holds {codes}, outside its range of {low:g} to {high:g}. "
-                f'Correct the range in the scales file or, for no answer, add `missing="{codes}"`.'
+                f"The item '{shorten(item)}' holds {codes}, outside its range of {low:g} to "
+                f"{high:g}. Correct the range in the scales file or, if that means no answer, add "
+                f'`missing="{codes}"`.'
             )
         answers[item] = values
     return pd.DataFrame(answers, dataset.features.index)
@@ -189,6 +205,31 @@ def _completed(
     return read_scales(source), {item: spans[item] for item in given.items}
 
 
+def _draft(
+    given: Scales, groups: list[pd.Series], spans: Mapping[str, Range], wordings: pd.Series
+) -> str:
+    """The groups as a scales file, which keeps what the user's own said."""
+    lines = [
+        "# A draft from the items' correlations. Name the scales, check each item against its",
+        "# wording (a minus reverses it), and give this file as the scales.",
+    ]
+    kept = given.source.keys() - {"items", "scales", "answers"}
+    lines += [f"{key} = {toml(given.source[key])}" for key in sorted(kept)]
+    for number, loadings in enumerate(groups, 1):
+        low, high = spans[loadings.index[0]]
+        lines += ["", f"[scales.scale_{number}]", f"range = [{low:g}, {high:g}]", "items = ["]
+        for item, loading in loadings.items():
+            wording = f": {shorten(wordings[item], 200)}" if wordings[item] != item else ""
+            name = toml("-" * (loading < 0) + item)
+            lines.append(f"    {name},  # loading {loading:.2f}{wording}")
+        lines.append("]")
+    if rest := [item for item in spans if not any(item in group for group in groups)]:
+        lines += ["", *(f"# In no scale: {one_line(item)}" for item in rest)]
+    if told := {k: v for k, v in given.source.get("answers", {}).items() if k not in spans}:
+        lines += ["", "[answers]", *(f"{toml(key)} = {toml(value)}" for key, value in told.items())]
+    return "\n".join(lines) + "\n"
+
+
 def _notes(
     step: Questionnaire,
     given: Scales,
@@ -198,9 +239,7 @@ def _notes(
 ) -> tuple[str, ...]:
     key = step.scales
     if not key.keys:
-        notes = [
-            f"Took the {count(len(key.items), 'item')} as they are; `scales=` would score scales."
-        ]
+        notes = [f"Took the {count(len(key.items), 'item')} as they are; `scales=` scores scales."]
     else:
         turned = f", after reversing {listing(key.reverse, 8)}" if key.reverse else ""
         notes = [
@@ -209,7 +248,7 @@ def _notes(
         ]
     if guessed := [name for name, scale in given.keys.items() if scale.reverse and not scale.range]:
         ranges = listing("{} {:g} to {:g}".format(name, *step.ranges[name]) for name in guessed)
-        notes.append(f"The scales file gives no range, so reversed within the answers': {ranges}.")
+        notes.append(f"The scales file gives no range; the answers span {ranges}.")
     if key.keys:
         statistics = item_statistics(answers[reasons == ""], key)
         for scale, item in statistics.index[statistics["wrong way"]]:
@@ -217,6 +256,6 @@ def _notes(
             fix = "take away its minus" if item in key.keys[scale].reverse else "give it a minus"
             notes.append(
                 f"{shorten(item)} seems keyed the wrong way: it correlates at {r:.2f} with the rest "
-                f"of {shorten(scale)}. If so, {fix} in the scales file, which reverses it."
+                f"of {shorten(scale)}. If so, {fix} in the scales file, to reverse it."
             )
     return (*notes, *screening.describe(flags, reasons, step.checks, step.min_seconds))

@@ -15,7 +15,8 @@ from kmlib.io.cells import BLANKS
 Levels = tuple[tuple[float, str], ...]
 
 _NO_ANSWER = re.compile(
-    r"(i )?((do not|dont) (know|remember|(wish|want) to \w+)|(can not|cannot|cant) (say|choose|tell)"
+    r"(i )?((do not|dont) (know|remember|(wish|want) to \w+)"
+    r"|(can not|cannot|cant) (say|choose|tell)"
     r"|(would |d )?(prefer|choose|decline|refuse)d? (not )?to \w+|(would |d )?rather not \w+"
     r"|(am |m )?(not sure|unsure)|no (opinion|answer|response|idea|comment)|not (applicable|asked"
     r"|answered|stated|ascertained)|(does not|doesnt) apply|inapplicable|refus(ed|al)|declined"
@@ -80,8 +81,8 @@ _LISTED = [
     ("none at all|not at all|none; a little; a moderate amount|some; a lot; a great deal", ""),
     ("very low; low; moderate|medium|average; high; very high", "0 1 2 3 4, 1 2 3"),
     (
-        "definitely not|definitely no; probably not|probably no; might or might not|maybe|possibly; "
-        "probably yes|probably; definitely yes|definitely",
+        "definitely not|definitely no; probably not|probably no; might or might not|maybe|"
+        "possibly; probably yes|probably; definitely yes|definitely",
         "0 1 2 3 4, 0 1 3 4",
     ),
 ]
@@ -89,9 +90,9 @@ _LISTED = [
 _FROM_ZERO = [
     "not at all; several days; more than half the days|over half the days|more than half of the "
     "days; nearly every day",
-    "did not apply to me at all; applied to me to some degree or some of the time; applied to me to "
-    "a considerable degree or a good part of time|applied to me to a considerable degree or a good "
-    "part of the time; applied to me very much or most of the time",
+    "did not apply to me at all; applied to me to some degree or some of the time; applied to me "
+    "to a considerable degree or a good part of time|applied to me to a considerable degree or a "
+    "good part of the time; applied to me very much or most of the time",
     "no|false; yes|true",
 ]
 
@@ -113,7 +114,8 @@ class Family:
         seen = tuple(sorted(ranks))
         mirrored = sorted({*seen, *(-rank for rank in seen)} if seen[0] < 0 else seen)
         fitting = [scale for scale in self.usual if set(seen) <= set(scale)]
-        scales = [*([seen] if seen in fitting else []), *fitting, tuple(mirrored), seen]
+        is_whole = seen in fitting or (seen[0] < 0 and len(seen) == len(mirrored) >= 4)
+        scales = [*([seen] if is_whole else []), *fitting, tuple(mirrored), seen]
         return next((scale for scale in scales if len(scale) == size), scales[0])
 
     def word(self, rank: int) -> str:

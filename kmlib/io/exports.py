@@ -73,7 +73,10 @@ _TIMESTAMP = (
     "timestamp|zeitstempel|horodateur|marcatemporal|carimbodedatahora|tijdstempel|"
     "informazionicronologiche|sygnaturaczasowa|tidsstämpel|отметкавремени|タイムスタンプ"
 )
-_LEGACY = ["ResponseID", "ResponseSet", "Name", "ExternalDataReference", "EmailAddress", "IPAddress", "Status", "StartDate", "EndDate", "Finished"]
+_LEGACY = (
+    *("ResponseID", "ResponseSet", "Name", "ExternalDataReference", "EmailAddress", "IPAddress"),
+    *("Status", "StartDate", "EndDate", "Finished"),
+)
 
 
 def tool_of(names: Sequence[str]) -> str | None:

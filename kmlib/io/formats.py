@@ -146,10 +146,9 @@ def _read_parquet(data: bytes) -> Cells:
 
 
 def _arrow_type(kind: pa.DataType) -> pd.ArrowDtype | None:
-    """Keep Arrow's types, but for pandas' own periods and intervals."""
-    return (
-        None if getattr(kind, "extension_name", "").startswith("pandas.") else pd.ArrowDtype(kind)
-    )
+    """Keep Arrow's types, but for pandas' own categories, periods and intervals."""
+    is_own = pa.types.is_dictionary(kind) or "pandas." in getattr(kind, "extension_name", "")
+    return None if is_own else pd.ArrowDtype(kind)
 
 
 def _read_json(data: bytes) -> Cells:

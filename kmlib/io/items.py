@@ -29,7 +29,7 @@ _SURELY_WEIGHT = (
 
 
 def battery(name: str, wording: str = "") -> str:
-    """What the items of one grid or instrument share: `Q1_` of `Q1_4`, `Question` of `Question [row]`."""
+    """What the items of a grid or instrument share: `Q1_` of `Q1_4`, `Why` of `Why [row]`."""
     if grid := re.fullmatch(r"(.*)\[.+\]", name):
         return grid[1] or "["
     stem = re.fullmatch(r"(\D.*?)\d+_?[a-z]{0,3}", name.lower())
@@ -62,7 +62,7 @@ def numeric_items(
 ) -> list[str]:
     """The columns of small whole numbers that come in batteries, or run on beside their like.
 
-    `known` are the columns that are items already. Two-point items count only if there are no others.
+    `known` are items already. Two-point items count only if there are no others.
     """
     answers = {
         name: np.where(np.isin(x, CODES[np.abs(CODES) > 10]), np.nan, x)
@@ -102,7 +102,7 @@ def _is_slider(values: np.ndarray) -> bool:
 
 
 def _related(names: Collection[str], answers: Mapping[str, np.ndarray]) -> list[str]:
-    """Those that correlate with another item beyond chance, which the codes of a category do not."""
+    """Those that correlate with another item beyond chance, as a category's codes do not."""
     if not names:
         return []
     table = pd.DataFrame(answers)[:2000]

@@ -156,12 +156,10 @@ def read_scales(scales: Any) -> Scales:
 
 
 def toml(value: Any) -> str:
-    """A string, a number or a list of them, as TOML."""
+    """A string, a number, or a list or dictionary of them, as TOML."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{toml(key)} = {toml(own)}" for key, own in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
 
 
 def _parse(given: Mapping[str, Any]) -> Scales:

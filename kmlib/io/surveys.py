@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmlib._common.wording import count, listing
+from kmlib._common.wording import listing
 from kmlib.io.answers import families_of, is_no_answer, numbered, plain
 from kmlib.io.cells import Cells, as_text, is_text, place, read_numbers
 from kmlib.io.dataset import Column
@@ -53,7 +53,8 @@ def interpret(
         if cells.declared[name].levels and (name in rated or name in key.items):
             settle_labels(cells, name)
     worded = Worded(cells, free, key, Missing(missing, names).words)
-    rated |= worded.usual | _sharing({n: tuple(x) for n, x in worded.levels.items() if len(x) > 2})
+    spans = {name: x for name, x in worded.levels.items() if x and x[-1][0] - x[0][0] > 1}
+    rated |= worded.usual | _sharing(spans)
     numbers = _numbers(cells, worded, free)
     is_survey = scales is not None or tool not in (None, REDCAP)
 
@@ -240,9 +241,7 @@ def _declare(cells: Cells, key: Scales, items: list[str], numbers: dict[str, np.
     has_weight = any(column.role == "weight" for column in cells.declared.values())
     weights = [n for n, x in numbers.items() if is_weight(n, cells.declared[n].wording, x)]
     if len(weights) > 1 and not has_weight:
-        cells.notes.append(
-            f"Used none of {count(len(weights), 'weight')} ({listing(weights)}): choose with `weights=`."
-        )
+        cells.notes.append(f"Used none of the weights {listing(weights)}: choose with `weights=`.")
     for j, name in enumerate(cells.names):
         column = cells.declared[name]
         if name in numbers and is_text(cells.columns[j]) and read_numbers(cells, j)[1].mean() < 0.5:

@@ -56,6 +56,9 @@ class Worded:
                 found := families_of(rest := [x for x in labels if plain(x) != "none"])
             ):
                 self.labels[name], ranked[name] = rest, found  # Here "None" is a blank.
+        longest = sorted(set(self.levels.values()), key=lambda levels: (-len(levels), levels))
+        for name, own in self.levels.items():  # Others show the numbered levels that nobody chose.
+            self.levels[name] = own and next(full for full in longest if set(own) <= set(full))
         self._by_family(ranked)
 
     def is_blank(self, label: str) -> bool:
@@ -121,9 +124,9 @@ class Worded:
         heading = [] if self.scales.answers else ["[answers]"]
         raise ValueError(
             f"The order of the answers to {listing(names, 3)} is not known. Add these lines to "
-            f"{'the end of a' if heading else '[answers] in the'} scales file (`scales=`), and sort "
-            "each list from lowest to highest. Take out what means no answer, and list it at the "
-            'top of the file as blank = ["..."]. If these are no items, choose others with '
+            f"{'the end of a' if heading else '[answers] in the'} scales file (`scales=`), and "
+            "sort each list from lowest to highest. Take out what means no answer, and list it at "
+            'the top of the file as blank = ["..."]. If these are no items, choose others with '
             "`columns=`.\n\n" + "\n".join([*heading, *lines])
         )
 
@@ -188,7 +191,7 @@ class Worded:
         return self._set(name, codes, [(code, label) for label, code in codes.items()])
 
     def _by_family(self, ranked: Mapping[str, list[Family]]) -> None:
-        """One item may lack a level that its neighbours show, so the items of a family pool theirs."""
+        """An item may lack a level that others show, so the items of a family pool theirs."""
         votes = Counter(family for found in ranked.values() for family in found)
         pools = defaultdict(list)
         for name, found in ranked.items():
@@ -227,8 +230,8 @@ class Worded:
         if span and name in self.scales.items and span[1] - span[0] + 1 != len(labels):
             raise ValueError(
                 f"'{shorten(name)}' has {len(labels)} answers ({listing(labels, 11)}), but the "
-                f"scales file gives it the range {span[0]:g} to {span[1]:g}. Correct the range, give "
-                "its scale a range of its own, or list all its answers under [answers]."
+                f"scales file gives it the range {span[0]:g} to {span[1]:g}. Correct the range, "
+                "give its scale a range of its own, or list all its answers under [answers]."
             )
 
 
@@ -247,7 +250,7 @@ def few_words(column: pa.ChunkedArray) -> list[str]:
 
 
 def settle_labels(cells: Cells, name: str) -> None:
-    """Blank a labelled rating's "don't know" codes; and use its words if its codes are out of order.
+    """Blank a labelled rating's "don't know" codes, and use its words if the codes are unordered.
 
     Stata's `encode` numbers the answers by the alphabet.
     """
