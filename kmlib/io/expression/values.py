@@ -29,14 +29,15 @@ def kind_of(values: Any) -> str:
         return "counts"
     found = X[X != 0]
     whole, negative = np.mean(found % 1 == 0) > 0.95, np.mean(found < 0)
-    if negative > 0.4 or (np.median(X.max(axis=1)) < _HIGHEST_LOG and not whole):
+    small = np.median(X.max(axis=1)) < _HIGHEST_LOG and not whole
+    if negative > 0.4 or small:
         return "logged"
     if np.median(abs(X.sum(axis=1) / 1e6 - 1)) < 1e-3:
         return "tpm"
     # Scanners read a background where sequencing finds nothing. It is subtracted, or floored.
-    no_zeros = found.size > 0.999 * X.size
+    no_zeros = found.size > 0.9999 * X.size
     floored = no_zeros and found.min() > 1 and np.mean(found == found.min()) > 0.01
-    if negative > 0.001 or floored or (no_zeros and not whole and np.quantile(found, 0.01) > 1):
+    if negative > 0.001 or floored or (no_zeros and not whole):
         return "intensities"
     return "counts" if whole else "estimated"
 
@@ -63,11 +64,32 @@ def rows_may_be_genes(X: np.ndarray) -> bool:
 
 
 def look_like_genes(X: np.ndarray, n: int, d: int) -> bool:
-    """Whether the columns of an n x d table are genes, on the evidence of the values in `X`."""
-    X = np.nan_to_num(X)
-    if d < MANY_GENES or X.shape[1] < MANY_GENES / 2 or len(X) < 2:
+    """Whether the columns of an n x d table are genes, on the evidence of the values in `X`.
+
+    Genes are many, and their levels differ widely and in no order. In an image or a spectrum each
+    column is like the next, and in an embedding or a questionnaire all are of one size.
+    """
+    X = np.nan_to_num(X, posinf=0, neginf=0)
+    if d < MANY_GENES or X.shape[1] < MANY_GENES / 2 or n < 2:
         return False
-    return bool(X.min() >= 0 and X.max() > 255 and _spread(X.mean(axis=0)) > 1)
+    kind = kind_of(X)
+    levels = X.std(axis=0) if kind == "logged" else abs(X).mean(axis=0)
+    logs = np.log2(levels[levels > 0])
+    if len(logs) < MANY_GENES / 4:
+        return False
+    if np.median(abs(np.diff(logs))) < 0.5 * np.median(abs(logs - np.median(logs))):
+        return False
+    if kind == "counts":
+        return bool(X.max() > 255 and logs.std() > 1)
+    if kind == "logged":
+        # Most genes hardly change and a few change manyfold, which gives far longer tails than
+        # the normal distribution's 3.8, on a scale of about one doubling.
+        usual, far = np.quantile(abs(X - X.mean(axis=0)), [0.5, 0.99])
+        spread = np.subtract(*np.quantile(logs, [0.75, 0.25]))
+        is_rectified = X.min() == 0 and np.mean(X == 0) > 0.25  # As a neural network's units are.
+        return bool(d > 2 * n and far > 5.3 * usual and 1 < far < 12 and 0.5 < spread < 3 and not is_rectified)
+    # Measurements in many units differ more in size than one scanner's readings can.
+    return bool(d > 2 * n and 0.75 < logs.std() < (3 if kind == "intensities" else np.inf))
 
 
 def _spread(levels: np.ndarray) -> float:
