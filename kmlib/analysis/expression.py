@@ -132,7 +132,11 @@ class Expression:
             }
         )
         strength = (table.difference if only_higher else table.difference.abs()).round(9)
-        order = strength[np.isfinite(strength) & (strength > 0)].sort_values(ascending=False, kind="stable").index
+        order = (
+            strength[np.isfinite(strength) & (strength > 0)]
+            .sort_values(ascending=False, kind="stable")
+            .index
+        )
         top = table.loc[order].groupby("cluster").head(n)
         return top.sort_values("cluster", kind="stable", ignore_index=True)
 
@@ -234,8 +238,10 @@ def fit_expression(dataset: Dataset, genes: int | None = None) -> Expression:
     notes = [f"Kept the {count(len(kept), 'most variable gene')} of {len(names):,}{judged}."]
     components = None
     if len(kept) >= FEW_GENES:
-        notes.append("Centred each sample over those genes, and divided it by the square root of its "
-"standard deviation (Pareto scaling).")
+        notes.append(
+            "Centred each sample over those genes, and divided it by the square root of its "
+            "standard deviation (Pareto scaling)."
+        )
         components = MOST_COMPONENTS
         if len(usable) <= MANY_SAMPLES:
             components = components_above_noise(step.matrix(pd.DataFrame(_dense(logs[:, kept]))))

@@ -87,7 +87,13 @@ def look_like_genes(X: np.ndarray, n: int, d: int) -> bool:
         usual, far = np.quantile(abs(X - X.mean(axis=0)), [0.5, 0.99])
         spread = np.subtract(*np.quantile(logs, [0.75, 0.25]))
         is_rectified = X.min() == 0 and np.mean(X == 0) > 0.25  # As a neural network's units are.
-        return bool(d > 2 * n and far > 5.3 * usual and 1 < far < 12 and 0.5 < spread < 3 and not is_rectified)
+        return bool(
+            d > 2 * n
+            and far > 5.3 * usual
+            and 1 < far < 12
+            and 0.5 < spread < 3
+            and not is_rectified
+        )
     # Measurements in many units differ more in size than one scanner's readings can.
     return bool(d > 2 * n and 0.75 < logs.std() < (3 if kind == "intensities" else np.inf))
 
