@@ -40,10 +40,10 @@ NO_GROUPS = {
 
 
 @pytest.mark.parametrize("kind", NO_GROUPS)
-def test_a_continuum_has_no_groups_but_gets_segments(kind):
+def test_one_population_shows_no_groups_but_gets_segments(kind):
     choice = kmlib.choose_k(NO_GROUPS[kind](np.random.default_rng(0)), 6)
     assert choice.k == 1
-    assert choice.reason.startswith("No distinct groups")
+    assert choice.reason.startswith("No evidence of groups")
     assert choice.segments > 1
     assert f"{choice.segments} segments" in choice.reason
 
@@ -83,13 +83,13 @@ def test_an_outlier_is_no_group_but_gets_its_own_cluster():
 def test_a_rare_group_is_counted_though_k_means_passes_it_over():
     choice = kmlib.choose_k(blobs([4000, 4000, 15], apart=10))
     assert (choice.k, choice.segments) == (3, 2)
-    assert "does not follow the valleys" in choice.reason
+    assert "better with k = 2" in choice.reason
 
 
 def test_more_groups_than_k_max_are_reported():
     choice = kmlib.choose_k(blobs([60] * 5), 3)
     assert choice.k == 3
-    assert "At least 5" in choice.reason
+    assert "5 separate groups" in choice.reason
 
 
 def test_the_table_matches_scikit_learn():
@@ -111,7 +111,7 @@ def test_the_gap_of_an_even_line_is_near_zero():
 
 
 def test_a_sampled_table_still_reports_the_whole_sse(monkeypatch):
-    monkeypatch.setattr("kmlib.selection.choice.ROWS", 500)
+    monkeypatch.setattr("kmlib.selection.common.ROWS", 500)
     X = blobs([2000, 1000])
     choice = kmlib.choose_k(X, 3)
     assert choice.k == 2

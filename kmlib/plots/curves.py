@@ -81,7 +81,7 @@ def choice(result: Choice, *, ax: Axes | None = None, title: str | None = None) 
 
 def evidence(result: Choice, *, ax: Axes | None = None, title: str | None = None) -> Axes:
     """How well the clusters separate at each k, against tables like this one but without groups."""
-    ax, table = canvas.counted_axes(ax), result.table.loc[2:]
+    ax, table = canvas.counted_axes(ax), result.comparison
     mean, reach = table["null_mean"], 2 * table["null_error"]
     band = ax.fill_between(table.index, mean - reach, mean + reach, color=GREY, alpha=0.3, lw=0)
     (middle,) = ax.plot(table.index, mean, "--", color=GREY)

@@ -5,9 +5,37 @@ from numpy.typing import ArrayLike
 
 from kmlib._common.validation import LARGEST, SMALLEST, as_matrix, refuse_range
 from kmlib._engine.result import Clustering
-from kmlib.clustering import Settings, fit
+from kmlib.clustering import Settings, elbow_fits, fit
 from kmlib.decomposition import fit_pca
 from kmlib.scaling import summary_of
+
+ROWS = 100_000  # a larger table is sampled
+
+
+class Sample:
+    """The rows of a checked table on which k is chosen: all of them, or a random 100,000.
+
+    `table` holds them as given, and `rows` with no more columns than rows. The tests for groups
+    take no weights, so they get the `tested` rows, which are drawn in proportion to theirs.
+    """
+
+    def __init__(self, X: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator) -> None:
+        self.all_rows, self.all_weights = narrowed(X), weights
+        drawn = slice(None) if len(X) <= ROWS else rng.choice(len(X), ROWS, replace=False)
+        self.table, self.rows = X[drawn], self.all_rows[drawn]
+        self.weights = None if weights is None else weights[drawn]
+        self.tested = np.arange(len(self.rows))
+        if self.weights is not None:
+            shares = self.weights / self.weights.sum()  # Kish's effective size is 1 / sum(shares²).
+            self.tested = np.flatnonzero(rng.random(len(shares)) * (shares @ shares) < shares)
+
+    def fits(self, k_max: int, rng: np.random.Generator) -> list[Clustering]:
+        """A fit for k = 1, 2, ... `k_max`, or as far as the distinct rows go."""
+        k_max = count_distinct(self.rows, min(k_max, max(len(self.rows) - 1, 1)))
+        effort = min(1, (10 / k_max) ** 2)
+        return elbow_fits(
+            self.rows, k_max, sample_weight=self.weights, effort=effort, random_state=rng
+        )
 
 
 def as_points(X: ArrayLike) -> np.ndarray:
@@ -44,6 +72,11 @@ def count_distinct(X: np.ndarray, most: int) -> int:
     """The number of distinct rows, counted no further than `most`."""
     count = len(np.unique(X[: 4 * most], axis=0))
     return min(most, count if count >= most else len(np.unique(X, axis=0)))
+
+
+def fewest_rows(n: int) -> int:
+    """The rows that make a group in a table of `n`. Fewer are outliers."""
+    return min(max(3, n // 100), 8)
 
 
 def members(codes: np.ndarray) -> list[np.ndarray]:

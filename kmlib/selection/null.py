@@ -1,8 +1,7 @@
 """Tables like a given one, but without groups: the null distribution of the test for groups.
 
-Each column keeps its values, and so its skew, tails and ties, except that any dip in its density is
-levelled. The columns are joined by a Gaussian copula that gives them the table's correlations.
-Helgeson, Vock and Bair (2021) use a null of this kind.
+Each column keeps its distribution, and so its skew, tails and ties, except that any dip in its
+density is levelled. The columns are joined by a Gaussian copula with the table's correlations.
 """
 
 import numpy as np
@@ -17,31 +16,37 @@ class Null:
     def __init__(self, X: np.ndarray, rng: np.random.Generator) -> None:
         n, d = X.shape
         self.margins = np.array([unimodal(column) for column in np.sort(X.T, axis=1)])
-        self.margins *= (X.std(axis=0) / self.margins.std(axis=1))[:, None]
-        self.factor = _standard(X) / np.sqrt(n)  # factor' factor is the copula's correlation matrix
+        self.spreads = X.std(axis=0)
+        self.factor = _standard(X) / np.sqrt(n)  # F'F is the copula's correlation matrix
         if d < n:
             # Skew and ties weaken a correlation, so the copula's must be stronger than the table's.
             latent = wanted = self.factor.T @ self.factor
             for _ in range(ROUNDS):
                 self.factor = _root(latent)
-                drawn = _standard(self.draw(rng))
-                latent = self.factor.T @ self.factor + wanted - drawn.T @ drawn / n
+                drawn = _standard(self._draw(max(n, 20_000 // d), rng))
+                latent = self.factor.T @ self.factor + wanted - drawn.T @ drawn / len(drawn)
             self.factor = _root(latent)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """A table of the same shape."""
-        noise = rng.standard_normal((self.margins.shape[1], len(self.factor)))
-        # Orthonormal noise gives the very correlations of the table, with no sampling error added.
-        normal = self.factor.T @ np.linalg.qr(noise - noise.mean(axis=0))[0].T
-        table = np.empty_like(self.margins)
-        np.put_along_axis(table, normal.argsort(axis=1), self.margins, axis=1)
-        return np.ascontiguousarray(table.T)
+        """A table of the same shape, whose columns have the same standard deviations."""
+        return _standard(self._draw(self.margins.shape[1], rng)) * self.spreads
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        from scipy.special import ndtr
+
+        # The table's correlations hold sampling error already. Orthonormal noise adds no more.
+        noise = rng.standard_normal((n, len(self.factor)))
+        axes, triangle = np.linalg.qr(noise - noise.mean(axis=0))
+        normal = np.copysign(np.sqrt(n), triangle.diagonal()) * axes @ self.factor
+        d, size = self.margins.shape
+        return self.margins[np.arange(d), np.minimum(ndtr(normal) * size, size - 1).astype(int)]
 
 
 def unimodal(values: np.ndarray) -> np.ndarray:
-    """Sorted values, moved so that their density only falls away from its peak (Grenander 1956).
+    """Sorted values, moved so that their density only falls away from its peak.
 
-    Ties at either end stay: they are the floor or ceiling of a scale.
+    This is Grenander's estimate on each side. Ties at either end stay: they are the floor or the
+    ceiling of a scale.
     """
     from scipy.optimize import isotonic_regression
 
@@ -58,7 +63,7 @@ def unimodal(values: np.ndarray) -> np.ndarray:
 
 
 def _standard(X: np.ndarray) -> np.ndarray:
-    return (X - X.mean(axis=0)) / X.std(axis=0)
+    return (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
 
 
 def _root(correlations: np.ndarray) -> np.ndarray:
