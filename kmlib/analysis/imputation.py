@@ -1,42 +1,58 @@
-"""Fill each blank from the most similar rows (Troyanskaya et al. 2001).
+"""Fill a row's blanks from the prototype that is nearest on the values that it has.
 
-A column's mean would put a row between the groups, where k-means then finds a false one.
+Prototypes are the centres of many small clusters, fitted around the blanks as in k-POD (Chi, Chi
+and Baraniuk 2016). They lie inside the groups, where a column's mean may lie between them and
+make a false one. Each is a mean of several rows, so a saved model can hold them.
 """
 
 import numpy as np
 
-DONORS = 1_000
-NEIGHBOURS = 5
-_BLOCK = 2**20  # Values held at a time.
+from kmlib._engine.blas import serial_blas
+from kmlib.analysis.disclosure import HANDFUL
+from kmlib.analysis.metric import canonical
+from kmlib.seeding import seed_centers
+
+ROWS = 2_000  # That the prototypes are fitted on.
+MOST = 32
+ROUNDS = 6
 
 
-def choose_donors(X: np.ndarray) -> np.ndarray:
-    """The rows that lend their values: all of a small table, and a fixed sample of a large one."""
-    if len(X) <= DONORS:
-        return X.copy() if np.isnan(X.min()) else X
-    rows = np.random.default_rng(0).choice(len(X), DONORS, replace=False)
-    lacking = np.isnan(X[rows]).all(axis=0)  # Every column needs at least one value to lend.
-    return X[np.union1d(rows, np.isnan(X[:, lacking]).argmin(axis=0))]
+@serial_blas()
+def fit_prototypes(sample: np.ndarray) -> np.ndarray:
+    """Prototypes of these scaled rows, in which blanks are NaN."""
+    known = ~np.isnan(sample)
+    values = np.where(known, sample, 0)
+    overall = values.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    # A value that the column really has is a better start than its mean.
+    drawn = np.random.default_rng(0).random((len(sample), 1)) * known.sum(axis=0)
+    start = np.take_along_axis(np.sort(sample, axis=0), drawn.astype(int), axis=0)
+    start = np.where(known, sample, np.nan_to_num(start))
+    order, signs = canonical(start - overall)
+    distinct = len({row.tobytes() for row in start.round(9) + 0.0})
+    count = max(min(MOST, len(sample) // (3 * HANDFUL), distinct), 1)
+    prototypes = np.empty((count, sample.shape[1]))
+    prototypes[:, order] = seed_centers((start * signs)[:, order], count) * signs[order]
+    for _ in range(ROUNDS):
+        members = np.eye(len(prototypes))[_partial_distances(sample, prototypes).argmin(axis=1)].T
+        members = members[members.sum(axis=1) > HANDFUL]
+        if not len(members):
+            return overall[None]
+        counts = members @ known
+        prototypes = np.where(counts > 1, members @ values / np.maximum(counts, 1), overall)
+    return prototypes
 
 
-def fill_blanks(X: np.ndarray, donors: np.ndarray) -> None:
-    """Replace each NaN, in place, by its mean over the donors nearest in the other columns."""
-    if not np.isnan(X.min()):
-        return
-    mean = np.nanmean(donors, axis=0, dtype=float)
-    lends = ~np.isnan(donors)
-    centred = np.where(lends, donors - mean, 0)
-    terms, loans = np.hstack([centred**2, -2 * centred]).T, np.hstack([centred, lends])
-    # Rating scales give many ties. All tied donors count, so rounding cannot pick among them.
-    tolerance = 1e-9 * np.median(np.square(centred).sum(axis=1))
-    last = min(NEIGHBOURS, len(donors) - 1)  # One more, as a fitted row may find itself first.
-    incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
-    step = max(1, _BLOCK // max(donors.shape))
-    for start in range(0, len(incomplete), step):
-        rows = incomplete[start : start + step]
-        known = ~np.isnan(X[rows])
-        # The squared distance over a row's known columns, less a term that is the same for all.
-        distance = np.hstack([known, np.where(known, X[rows] - mean, 0)]) @ terms
-        near = distance <= np.partition(distance, last, axis=1)[:, [last]] + tolerance
-        sums, counts = np.hsplit(near @ loans, 2)
-        X[rows] = np.where(known, X[rows], mean + sums / np.maximum(counts, 1))
+@serial_blas()
+def fill_blanks(X: np.ndarray, prototypes: np.ndarray) -> None:
+    """Replace each NaN, in place."""
+    rows = np.flatnonzero(np.isnan(X).any(axis=1))
+    nearest = prototypes[_partial_distances(X[rows], prototypes).argmin(axis=1)]
+    X[rows] = np.where(np.isnan(X[rows]), nearest, X[rows])
+
+
+def _partial_distances(X: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+    """Squared distances over each row's known columns, less a term that is the same for all."""
+    known, origin = ~np.isnan(X), prototypes.mean(axis=0)
+    moved = prototypes - origin
+    distances = known @ (moved * moved).T - 2 * np.where(known, X - origin, 0) @ moved.T
+    return (distances / (np.square(moved).mean() or 1)).round(9)  # Rounding must not break ties.

@@ -1,256 +1,254 @@
-"""From features in their own units to the matrix that is clustered.
+"""Carry out a recipe on a data set: choose its features and rows, and make the matrix."""
 
-The steps, in order: set aside columns that say nothing, take logarithms, scale, fill blanks.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kmlib._common.validation import as_matrix
-from kmlib._common.wording import count, listing
-from kmlib.analysis.imputation import choose_donors, fill_blanks
-from kmlib.analysis.spread import log_unit, spread_within
-from kmlib.scaling import Scaling, block_rows, fit_min_max, fit_standard
+from kmlib._common.wording import count, listing, shareable
+from kmlib.analysis import methods
+from kmlib.analysis.coding import code, fit_coding
+from kmlib.analysis.fitted import FittedRecipe, Rows, plain_dataset, usable_rows
+from kmlib.analysis.fitting import MEASURED, fit_transform
+from kmlib.analysis.proposal import as_read, propose
+from kmlib.analysis.recipe import Recipe, Rule, as_recipe
+from kmlib.data import as_dataset
+from kmlib.io.dataset import Dataset
+from kmlib.io.names import find
 
-SCALES = ("auto", "minmax", "standard", "log", "expression", "none")
-GENES = 1_000  # How many of the most variable genes the expression recipe keeps.
-MANY_COLUMNS = 50  # More are taken to be one kind of measurement, as genes or pixels are.
-ALIKE = 3  # Columns whose spreads are within this factor are taken to share a unit.
-_SAMPLE = 1_000_000  # Cells from which the columns' shapes are judged.
+# The reading options that hold for the next file too. The others name this file's parts.
+_LASTING = ("id", "sheet", "missing", "transpose", "decimal", "header", "encoding", "values")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Preparation:
-    """A fitted preparation. `matrix` holds the prepared rows, in the kept `columns` of `inputs`.
+    """A fitted recipe with the rows that it was fitted on. `matrix` holds those that are usable."""
 
-    `logged` maps each heavy-tailed column to the u of its transform, sign(x) log(1 + |x| / u).
-    `prior` is what the expression recipe adds to counts per million before their logarithm.
-    """
-
-    scale: str
-    inputs: pd.Index
-    columns: pd.Index
-    logged: dict[Any, float]
-    prior: float
-    notes: tuple[str, ...]
-    scaling: Scaling | None
-    donors: np.ndarray
+    fitted: FittedRecipe
+    rows: Rows
+    weights: np.ndarray | None
     matrix: np.ndarray
+    notes: tuple[str, ...]
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.fitted.recipe
+
+    @property
+    def scale(self) -> str:
+        return self.recipe.scale
+
+    @property
+    def columns(self) -> pd.Index:
+        """The names of the matrix's columns."""
+        names, transform = self.rows.features.columns, self.fitted.transform
+        if transform is None:
+            same = len(names) == self.matrix.shape[1]
+            return (
+                names if same else pd.Index([f"axis {j + 1}" for j in range(self.matrix.shape[1])])
+            )
+        axes = {1: ["cos", "sin"], 2: "xyz"}
+        ends = [
+            f"{', '.join(names[g])} ({axis})" for g in transform.circles for axis in axes[len(g)]
+        ]
+        return pd.Index([*names[transform.straight], *ends])
 
     def transform(self, rows: Any) -> np.ndarray:
         """New rows, prepared as the fitted ones were. A frame's columns are matched by name."""
-        needed = self.inputs if self.scale == "expression" else self.columns
-        if not isinstance(rows, pd.DataFrame):
-            rows = as_matrix(rows, finite=False)
-            if rows.shape[1] != len(self.inputs):
-                raise ValueError(f"Expected {len(self.inputs)} columns, but got {rows.shape[1]}.")
-            rows = pd.DataFrame(rows, columns=self.inputs)
-        places = rows.columns.astype(str).get_indexer_for(needed.astype(str))
-        if len(places) > len(needed):
-            raise ValueError("Columns of the new rows share a name.")
-        if (places < 0).any():
-            raise ValueError(f"The new rows lack these columns: {listing(needed[places < 0])}.")
-        X = _values(rows.iloc[:, places])
-        if self.scale == "expression":
-            X = _log_cpm(X, rows.index, self.prior)[0][:, needed.get_indexer(self.columns)]
-        X = _rescaled(X, _units(self.columns, self.logged), self.scaling)
-        fill_blanks(X, self.donors)
-        return X
+        features = self.fitted.features(self.fitted.read(rows))
+        usable_rows(features, None, self.fitted.least, self.recipe)  # Refuses infinity.
+        return self.fitted.matrix(features)
 
     def __repr__(self) -> str:
         return "\n".join([f"Preparation of {count(len(self.matrix), 'row')}", *self.notes])
 
 
-def prepare(features: Any, scale: str = "auto") -> Preparation:
+def prepare(features: Any, scale: str = "auto", *, recipe: Any = None) -> Preparation:
     """Fit the preparation of a table of numbers, in which blanks are NaN.
 
-    - "auto": logarithms of the columns with heavy tails, then a scaling that keeps groups apart;
-      or "expression", for what look like RNA-seq counts.
+    - "auto": what suits each column, and a metric learned from the data; or "expression", for what
+      looks like gene expression.
     - "minmax", "standard": that scaling of each column.
     - "log": logarithms of the columns with heavy tails, then min-max.
-    - "expression": log2 counts per million of the most variable genes.
+    - "expression": normalised logarithms of the most variable genes.
+    - "cosine", "correlation": each row at unit length, after centring for "correlation".
     - "none": the columns as they are.
     """
-    if scale not in SCALES:
-        raise ValueError(f"The scale (--scale) must be one of {', '.join(SCALES)}, not {scale!r}.")
     if not isinstance(features, pd.DataFrame):
-        features = pd.DataFrame(as_matrix(features, finite=False), copy=False)
-    inputs, X = features.columns, _values(features)
-    if inputs.has_duplicates:
-        raise ValueError(f"Columns share a name: {listing(inputs[inputs.duplicated()])}.")
-    if scale == "auto" and _look_like_counts(X):
-        scale = "expression"
-
-    kept, notes = _informative(X, inputs, constant=scale == "none")
-    prior = 0.0
-    if scale == "expression":
-        X, prior = _log_cpm(X, features.index)
-        kept = _most_variable(X, kept)
-        notes.append(
-            "Took the values as RNA-seq counts: log2 counts per million of "
-            f"the {count(kept.sum(), 'most variable gene')} of {len(kept):,}."
-        )
-    columns, places = inputs[kept], np.flatnonzero(kept)
-
-    logged = {}
-    if scale in ("auto", "log"):
-        tails = zip(columns, map(log_unit, _samples(X, places)), strict=True)
-        logged = {name: unit for name, unit in tails if unit}
-    if logged:
-        notes.append(f"Logged {count(len(logged), 'heavy-tailed column')}: {listing(logged)}.")
-    units = _units(columns, logged)
-    scaling, said = _fit_scaling(X, places, units, scale)
-    if scaling or not kept.all() or _has_blanks(X):  # Otherwise the input serves, uncopied.
-        X = _rescaled(X, units, scaling, places)
-
-    notes += said + _count_blanks(X)
-    donors = choose_donors(X)
-    fill_blanks(X, donors)
-    return Preparation(scale, inputs, columns, logged, prior, tuple(notes), scaling, donors, X)
-
-
-def _values(frame: pd.DataFrame) -> np.ndarray:
-    X = as_matrix(frame.to_numpy(), finite=False)
-    if np.isinf([np.fmin.reduce(X, axis=None), np.fmax.reduce(X, axis=None)]).any():
-        row, column = np.argwhere(np.isinf(X))[0]
-        raise ValueError(f"Row {frame.index[row]}, column {frame.columns[column]!r} is infinite.")
-    return X
-
-
-def _informative(X: np.ndarray, names: pd.Index, constant: bool) -> tuple[np.ndarray, list[str]]:
-    """Which columns to keep: not the empty ones, and the constant ones only if asked or alone."""
-    low, high = np.fmin.reduce(X), np.fmax.reduce(X)
-    if np.isnan(low).all():
-        raise ValueError("Every cell is blank: there is nothing to cluster.")
-    useless = {
-        "empty": np.isnan(low),
-        "constant": (low == high) & (low < high).any() & (not constant),
-    }
-    notes = [
-        f"Set aside {count(mask.sum(), f'{kind} column')}: {listing(names[mask])}."
-        for kind, mask in useless.items()
-        if mask.any()
-    ]
-    return ~(useless["empty"] | useless["constant"]), notes
-
-
-def _look_like_counts(X: np.ndarray) -> bool:
-    """Hundreds of columns of whole numbers, at levels as unequal as genes' are."""
-    if X.shape[1] < 200:
-        return False
-    sample = np.nan_to_num(X[:: -(-len(X) // 200)])
-    if np.fmin.reduce(X, axis=None) < 0 or sample.max() <= 255 or (sample % 1).any():
-        return False
-    middle, upper = np.quantile(sample.mean(axis=0), [0.5, 0.95])
-    return bool(upper > 3 * middle and (np.fmax.reduce(X, axis=1) > 0).all())
-
-
-def _log_cpm(X: np.ndarray, ids: pd.Index, prior: float = 0) -> tuple[np.ndarray, float]:
-    """log2(prior + counts per million), which removes each sample's library size; and the prior.
-
-    The prior is worth five reads in a small library. With less, the most variable genes would be
-    the faintest ones, whose zeros tell only how deeply a sample was sequenced.
-    """
-    totals = np.nansum(X, axis=1, keepdims=True)
-    unfit = (np.fmin.reduce(X, axis=1) < 0) | (totals[:, 0] == 0)
-    if unfit.any():
+        X = as_matrix(features, finite=False)
+        names = [f"column_{j + 1}" for j in range(X.shape[1])]
+        features = pd.DataFrame(X, columns=names, copy=False)
+    if features.columns.has_duplicates:
         raise ValueError(
-            "--scale expression needs counts, with a sample in each row, but these rows are "
-            f"negative or all zero: {listing(ids[unfit])}. If samples are columns, add --transpose."
+            f"Columns share a name: {listing(features.columns[features.columns.duplicated()])}."
         )
-    prior = prior or max(1.0, 5e6 / float(np.quantile(totals, 0.1)))
-    cpm = X * (1e6 / totals)
-    return np.log2(np.add(cpm, prior, out=cpm), out=cpm), prior
+    data = plain_dataset(features)
+    if scale == "auto" and features.shape[1] >= 200:  # Reading tells whether they are genes.
+        data = replace(data, kind=as_dataset(data.features.to_numpy(), missing="none").kind)
+    return fit_recipe(data, replace(as_recipe(recipe), scale=scale), keep_rows=True)
 
 
-def _most_variable(X: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    candidates = np.flatnonzero(kept)
-    order = np.argsort(-np.nanvar(X[:, candidates], axis=0), kind="stable")
-    return np.isin(np.arange(len(kept)), candidates[order[:GENES]])
+def fit_recipe(
+    data: Dataset, given: Recipe, weights: Any = None, scales: Any = None, keep_rows: bool = False
+) -> Preparation:
+    """Complete the recipe for this data set, and fit it. `weights`: a column, or one a row."""
+    from kmlib.analysis.expression import is_expression
+
+    lasting = {name: data.options[name] for name in _LASTING if name in data.options}
+    reading = json.loads(
+        json.dumps(lasting, default=lambda v: v.tolist() if hasattr(v, "tolist") else [*v])
+    )
+    if given.scale == "auto" and is_expression(data):
+        given = replace(given, scale="expression")
+    given, weights, notes = _with_weights(data, replace(given, reading=reading), weights)
+    if given.genes is not None and given.scale != "expression":
+        raise ValueError('`genes=` applies to expression data only: add `scale="expression"`.')
+    recipe, step = _complete(data, given, weights, scales or data.options.get("scales"))
+
+    sources, levels = ({}, {}) if step else fit_coding(data, recipe)
+    features = step.features(data) if step else code(data, sources, levels)
+    sources = sources or {name: name for name in features.columns}
+    least = 0 if recipe.scale == "expression" else _least_values(features)
+    rows = usable_rows(features, step and step.left_out(data), least, recipe)
+    _refuse_a_remainder(rows)
+    weights = None if weights is None else weights[rows.clustered]
+
+    transform, inputs = None, []
+    if recipe.scale != "expression":
+        inputs, ranges = list(data.features.columns), getattr(step, "ranges", {})
+        rules = {name: recipe.columns.get(source, Rule()) for name, source in sources.items()}
+        if step:
+            rules = {
+                name: replace(rule, coding="rating" if name in ranges else "number")
+                for name, rule in rules.items()
+            }
+        transform = fit_transform(
+            rows.features.to_numpy(), rules, list(sources.values()), recipe.scale,
+            learn=recipe.metric and not step, weights=weights, ranges=ranges,
+        )  # fmt: skip
+    fitted = FittedRecipe(recipe, step, inputs, sources, levels, least, transform)
+    fitted = replace(fitted, recipe=_with_learned_weights(fitted))
+    notes = [*(step.notes if step else ()), *methods.describe(data, fitted, rows), *notes]
+    fitted = replace(fitted, recipe=replace(fitted.recipe, methods=tuple(map(shareable, notes))))
+    matrix = fitted.matrix(features if keep_rows else rows.features)
+    return Preparation(fitted, rows, weights, matrix, tuple(notes))
 
 
-def _samples(X: np.ndarray, places: np.ndarray) -> Iterator[np.ndarray]:
-    """Each of these columns without its blanks: all of it, or a fixed sample if it is long."""
-    size = min(len(X), max(1_000, _SAMPLE // len(places)))
-    rows = np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))
-    for j in places:
-        column = X[rows, j].astype(float)
-        yield column[~np.isnan(column)]
+def _complete(
+    data: Dataset, given: Recipe, weights: np.ndarray | None, scales: Any
+) -> tuple[Recipe, Any]:
+    """The whole recipe, and the fitted step of expression data or a questionnaire."""
+    aside = {
+        n: Rule(r.role, reason=r.reason)
+        for n, r in given.columns.items()
+        if r.role not in ("", "feature")
+    }
+    if given.scale == "expression":
+        from kmlib.analysis.expression import fit_expression
 
-
-def _units(columns: pd.Index, logged: dict[Any, float]) -> np.ndarray:
-    """Each column's unit for its logarithm, or 0 if it is not logged."""
-    return np.array([logged.get(name, 0.0) for name in columns])
-
-
-def _logs(X: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Take the logarithms in place."""
-    if (heavy := units > 0).any():
-        X[:, heavy] = np.copysign(np.log1p(abs(X[:, heavy]) / units[heavy]), X[:, heavy])
-    return X
-
-
-def _fit_scaling(
-    X: np.ndarray, places: np.ndarray, units: np.ndarray, scale: str
-) -> tuple[Scaling | None, list[str]]:
-    """The scaling of these columns after their logarithms, and the note on it."""
-    if scale in ("none", "expression"):
-        return None, ["Kept the columns in their own units."] * (scale == "none")
-    if scale == "standard":
-        fits = [fit_standard(x[~np.isnan(x), None]) for x in (X[:, j] for j in places)]
-        scaling = Scaling(np.hstack([f.offset for f in fits]), np.hstack([f.scale for f in fits]))
-        return scaling, ["Scaled each column to mean 0 and variance 1."]
-    extremes = np.array([np.fmin.reduce(X)[places], np.fmax.reduce(X)[places]], float)
-    scaling = fit_min_max(_logs(extremes, units))
-    min_max = scaling, ["Scaled each column to run from 0 to 1."]
-    if scale != "auto" or (len(places) > MANY_COLUMNS and units.any()):
-        return min_max
-
-    spreads = scaling.scale.copy()
-    for j, x in enumerate(_samples(X, places)):
-        x = (_logs(x[:, None], units[[j]])[:, 0] - scaling.offset[j]) / scaling.scale[j]
-        if len(x) and np.ptp(x):  # The logarithm of a count has gaps, but they part no groups.
-            spreads[j] *= x.std() if units[j] else spread_within(x)
-    if not units.any() and spreads.max() < ALIKE * np.quantile(spreads, 0.02, method="lower"):
-        same = np.full_like(spreads, spreads.max())
-        return Scaling(scaling.offset, same), ["The columns vary alike, so all were scaled alike."]
-    if len(places) > MANY_COLUMNS:  # Rare values of a gene or pixel would swell.
-        return min_max
-    note = "Divided each column by its standard deviation (within groups, if it shows clear ones)."
-    return Scaling(scaling.offset, spreads), [note]
-
-
-def _rescaled(
-    X: np.ndarray, units: np.ndarray, scaling: Scaling | None, places: Any = slice(None)
-) -> np.ndarray:
-    """A logged and scaled copy of these columns, made a block at a time. Blanks stay blank."""
-    result = np.empty((len(X), len(units)), X.dtype)
-    for start in range(0, len(X), step := block_rows(X)):
-        block = _logs(X[start : start + step, places].copy(), units)
-        if scaling:
-            blank = np.isnan(block)
-            block = scaling.transform(np.where(blank, scaling.offset.astype(X.dtype), block))
-            block[blank] = np.nan
-        result[start : start + step] = block
-    return result
-
-
-def _has_blanks(X: np.ndarray) -> bool:
-    return bool(np.isnan(X.min()))
-
-
-def _count_blanks(X: np.ndarray) -> list[str]:
-    if not _has_blanks(X):
-        return []
-    blanks = np.isnan(X).sum(axis=1)
-    notes = [
-        f"Imputed {count(blanks.sum(), 'blank cell')} ({blanks.sum() / X.size:.1%}) in "
-        f"{count((blanks > 0).sum(), 'row')} from the most similar rows; no row was dropped."
+        step: Any = fit_expression(data, given.genes)
+        rules = as_read(data, list(step.inputs)) | aside
+        gene = Rule("feature", "gene", "log", 1.0, "among the most variable")
+        return replace(given, columns=rules | dict.fromkeys(step.inputs, gene)), step
+    rules = as_read(data)
+    asked = [
+        *given.having("feature").items(),
+        *((n, r) for n, r in rules.items() if r.role == "feature"),
     ]
-    if mostly := (blanks > X.shape[1] / 2).sum():
-        notes.append(f"In {count(mostly, 'row')} most cells are blank: those labels are guesses.")
-    return notes
+    is_other = any(r.coding == "category" or n in data.annotations for n, r in asked)
+    if scales is None and (data.kind != "questionnaire" or is_other):
+        return propose(data, given, weights), None
+
+    from kmlib.analysis.questionnaire import fit_questionnaire
+
+    aside = {name: rule for name, rule in aside.items() if name in rules}
+    answers = data.features.drop(columns=list(aside), errors="ignore")
+    step = fit_questionnaire(replace(data, features=answers), scales)
+    for name, rule in rules.items():
+        if name in step.inputs and rule.role == "feature":
+            weight = given.columns.get(name, rule).weight
+            rules[name] = Rule("feature", "rating", "none", weight, rule.reason or "an item")
+        else:
+            unused = rule.role == "feature"
+            rules[name] = (
+                Rule("annotation", reason="no item") if unused else replace(rule, coding="")
+            )
+    return replace(given, columns=rules | aside), step
+
+
+def _with_weights(
+    data: Dataset, recipe: Recipe, weights: Any
+) -> tuple[Recipe, np.ndarray | None, list[str]]:
+    """The rows' weights: as given, or in the column that the recipe or the file declares."""
+    declared = [
+        n for n, c in data.columns.items() if c.role == "weight" and n not in recipe.columns
+    ]
+    columns = [*recipe.having("weight"), *declared]
+    if weights is None and not columns:
+        return recipe, None, []
+    rules = dict(recipe.columns) | dict.fromkeys(
+        columns, Rule("annotation", reason="other weights")
+    )
+    source = ""
+    if weights is None or isinstance(weights, str):
+        names = [
+            *data.annotations.columns,
+            *(() if recipe.scale == "expression" else data.features),
+        ]
+        name = find(weights or columns[0], names, "weights")
+        rules[name], source = Rule("weight", reason="each row's weight"), f" by {name}"
+        weights = data.column(name)
+    elif isinstance(weights, pd.Series) and not weights.index.equals(data.annotations.index):
+        if weights.index.is_unique and data.annotations.index.isin(weights.index).all():
+            weights = weights.reindex(data.annotations.index)
+    try:
+        values = np.array(pd.to_numeric(pd.Series(weights).astype(object)), float)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"`weights=` must be numbers: {error}.") from None
+    if len(values) != len(data.ids):
+        raise ValueError(
+            f"`weights=` has {len(values):,} values for {count(len(data.ids), 'row')}."
+        )
+    if (bad := (values < 0) | np.isinf(values)).any():
+        where = f"{values[bad][0]:g} at row {data.ids[bad.argmax()]}"
+        raise ValueError(f"`weights=` must be finite and not negative, but is {where}.")
+    notes = [f"Weighted the rows{source}: a row of weight w counts as w rows."]
+    if blank := np.isnan(values).sum():
+        notes.append(f"{count(blank, 'row')} without a weight did not shape the clusters.")
+    if not (values := np.nan_to_num(values)).any():
+        raise ValueError("`weights=` is zero or blank in every row.")
+    return replace(recipe, columns=rules), values, notes
+
+
+def _least_values(features: pd.DataFrame) -> int:
+    """A row needs half as many values as the usual row has."""
+    X = features.to_numpy()
+    counts = np.count_nonzero(~np.isnan(X[:: 1 + len(X) // 10_000]), axis=1)
+    return int(np.ceil(np.median(counts[counts > 0]) / 2)) if counts.any() else 1
+
+
+def _refuse_a_remainder(rows: Rows) -> None:
+    if rows.clustered.mean() < 0.1:
+        reasons = "; ".join(f"{n:,}: {why}" for why, n in rows.left_out.value_counts().items())
+        raise ValueError(
+            f"Nearly all rows would be left out ({reasons}), which leaves "
+            f"{count(len(rows.features), 'row')}. Check the table, or choose other `columns=`."
+        )
+
+
+def _with_learned_weights(fitted: FittedRecipe) -> Recipe:
+    """The recipe with the weight that each column has in the fit."""
+    recipe, transform = fitted.recipe, fitted.transform
+    if transform is None:
+        return recipe
+    sources = list(fitted.sources.values())
+    weights = {sources[j]: float(transform.weights[c]) for c, j in enumerate(transform.straight)}
+    rules = dict(recipe.columns)
+    for name, rule in recipe.having("feature").items():
+        if rule.weight is None:
+            learned = recipe.scale == "auto" and rule.coding in MEASURED
+            rules[name] = replace(rule, weight=weights.get(name, 1.0), learned=learned)
+    return replace(recipe, columns=rules)

@@ -61,6 +61,10 @@ class Dataset:
         """
         return self.features.index if self.row_names is None else self.row_names
 
+    def column(self, name: str) -> pd.Series:
+        """A feature or an annotation."""
+        return self.annotations[name] if name in self.annotations.columns else self.features[name]
+
     def indexed_by(self, index: pd.Index) -> "Dataset":
         """The same rows under this index, with their ids kept."""
         features, annotations = self.features.set_axis(index), self.annotations.set_axis(index)

@@ -60,6 +60,15 @@ def is_weight_name(name: str) -> bool:
     return bool(re.fullmatch(r"(sampling|survey|design|p) ?(weight|wt)s?", _words(name)))
 
 
+def is_quantity_name(name: str) -> bool:
+    """Whether a few whole numbers in a column so named are counts or ratings, rather than codes."""
+    words = (
+        "n|num|number|count|cnt|total|size|quantity|qty|amount|frequency|freq|children|kids?|teens?|"
+        "age|year|month|tenure|rating|score|satisfaction|quality|severity|level|grade|stage|rank"
+    )
+    return bool(re.search(rf"\b({words})\b|\w\w[^\Wsui]s\b", _words(name)))
+
+
 def is_duration_name(name: str) -> bool:
     spans = "duration|elapsed|length|spent|taken|lap|pace|split|finish|wait|waiting|runtime"
     return bool(re.search(rf"\b({spans})\b", _words(name)))

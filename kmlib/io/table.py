@@ -35,7 +35,15 @@ def from_cells(
     and name suggest. `columns` may map each name to a `Column`, which then says how to read it.
     """
     names = name_columns(cells)
+    if isinstance(columns, Mapping) and str(id).casefold() not in map(str.casefold, names):
+        id = None  # New rows for a model need not have the fitted ones' id.
     id = None if id is None else find(str(id), names, "id")
+    if isinstance(columns, Mapping):
+        folded = set(map(str.casefold, names))
+        if lacking := [name for name in columns if name.casefold() not in folded]:
+            raise ValueError(f"The new rows lack these columns: {listing(lacking)}.")
+        spelled = {name.casefold(): name for name in columns.keys() - set(names)}
+        names = cells.names = [spelled.pop(name.casefold(), name) for name in names]
     chosen = None if columns is None else select(columns, names)
     if chosen and isinstance(columns, Mapping):
         for name, told in zip(chosen, columns.values(), strict=True):

@@ -1,0 +1,165 @@
+"""Fit the numbers of a `Transform` to a table's features, as their rules say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kmlib.analysis import distribution, imputation, metric
+from kmlib.analysis.geometry import circular_groups
+from kmlib.analysis.proposal import CODE_LEVELS
+from kmlib.analysis.recipe import Rule
+from kmlib.analysis.transform import SHAPES, Transform
+from kmlib.scaling import fit_min_max, summary_of
+
+BY_RANGE = ("rating", "pixel")
+MEASURED = ("number", "duration")
+
+
+def fit_transform(
+    X: np.ndarray,
+    rules: Mapping[str, Rule],
+    sources: Sequence[str],
+    scale: str,
+    *,
+    learn: bool,
+    weights: np.ndarray | None,
+    ranges: Mapping[str, tuple[float, float]],
+) -> Transform:
+    """`rules` and `sources` give each feature's rule and input column; `ranges`, any known ends."""
+    each, p = list(rules.values()), X.shape[1]
+    sample = X[distribution.sample_rows(len(X), weights, distribution.sample_size(p))]
+    units, endless = np.zeros(p), np.full(p, np.inf)
+    for j in (j for j, rule in enumerate(each) if rule.transform == "log"):
+        units[j] = distribution.log_unit(_known(sample[:, j]))
+    circles = circular_groups({name: rule.coding for name, rule in rules.items()})
+    shape, ones, none = scale * (scale in SHAPES), np.ones(p + len(circles)), np.empty((0, 0))
+    fit = Transform(units, -endless, endless, circles, shape, 0 * ones, ones, ones, none, [], none)
+    # The feature behind each column of the matrix.
+    behind = [*fit.straight, *(group[0] for group in circles for _ in range(len(group) + 1))]
+    columns = [each[j] for j in behind]
+
+    if scale == "auto":
+        names = list(rules)
+        judged = [j for j in range(p) if each[j].coding in (*MEASURED, "rating")]
+        fit = _with_limits(fit, X, sample, [j for j in judged if names[j] not in ranges])
+        known = {c: ranges[names[j]] for c, j in enumerate(behind) if names[j] in ranges}
+        fit = _equalised(fit, fit.placed(sample), columns, [sources[j] for j in behind], known)
+    elif scale in ("minmax", "log", "standard"):
+        fit = _plainly_scaled(fit, X, scale == "standard", weights)
+
+    rows = distribution.sample_rows(len(X), weights, max(min(imputation.ROWS, 10**6 // p), 100))
+    fit = replace(
+        fit, prototypes=imputation.fit_prototypes((fit.placed(X[rows]) - fit.offset) / fit.scale)
+    )
+    if scale == "auto" and learn:
+        rows = distribution.sample_rows(len(X), weights, metric.ROWS)
+        free = [c for c, rule in enumerate(columns) if rule.coding in MEASURED and rule.weight != 0]
+        if len(free) <= metric.MOST_COLUMNS:
+            fit = _with_metric(fit, X[rows], free)
+    given = [fit.weights[c] if r.weight is None else r.weight for c, r in enumerate(columns)]
+    return replace(fit, weights=np.array(given, float))
+
+
+def _known(x: np.ndarray) -> np.ndarray:
+    """A column's values, sorted and without blanks; 0 if it has none."""
+    x = np.sort(x[~np.isnan(x)]).astype(float, copy=False)
+    return x if len(x) else np.zeros(1)
+
+
+def _with_limits(fit: Transform, X: np.ndarray, sample: np.ndarray, judged: list[int]) -> Transform:
+    """Limits that a few values, far beyond all others of their column, are moved in to."""
+    low, high, logged = fit.low.copy(), fit.high.copy(), fit.logged(sample)
+    ends = fit.logged(np.array([np.fmin.reduce(X), np.fmax.reduce(X)]))
+    for j in judged:
+        x = _known(logged[:, j])
+        cut, margin = distribution.few(len(x)), distribution.WILD * distribution.winsorised(x).std()
+        first, last = x[cut], x[-1 - cut]
+        if len(sample) < len(X) and (ends[0, j] < first - margin or ends[1, j] > last + margin):
+            whole = fit.part([j]).logged(X[:, [j]])  # A small group is rare.
+            first, last = _known(whole[:, 0])[[cut, -1 - cut]]
+        if first < last:
+            low[j], high[j] = first - margin, last + margin
+    return replace(fit, low=low, high=high)
+
+
+def _equalised(
+    fit: Transform,
+    sample: np.ndarray,
+    rules: list[Rule],
+    sources: list[str],
+    ranges: Mapping[int, tuple[float, float]],
+) -> Transform:
+    """Centre the columns, and give each input column the pull of one standardised number.
+
+    Rating items and pixels keep their relative variances on their ranges. The parts of a vector or
+    place keep theirs, with variance 1 along its main axis. A category has a total variance of 1.
+    """
+    offset, scale, variance = np.empty((3, len(rules)))
+    groups: dict[tuple[str, str], list[int]] = {}
+    for c, rule in enumerate(rules):
+        x = _known(sample[:, c])
+        size = x[-1] - x[0] or 1.0  # Squares of the values themselves might leave float64.
+        cut = distribution.few(len(x))
+        span = np.ptp(ranges[c]) if c in ranges else x[-1 - cut] - x[cut] or size
+        steps = ((distribution.winsorised(x) if rule.coding in MEASURED else x) - x[0]) / size
+        offset[c], deviation = x[0] + size * steps.mean(), size * steps.std()
+        if rule.coding in MEASURED:
+            scale[c] = deviation or 1.0
+        else:
+            scale[c] = span if rule.coding in BY_RANGE else 1.0
+            variance[c] = (deviation / scale[c]) ** 2
+            groups.setdefault((rule.coding, sources[c] * (rule.coding not in BY_RANGE)), []).append(
+                c
+            )
+    for (coding, _), group in groups.items():
+        if coding in BY_RANGE:
+            total = variance[group].mean()
+        elif coding == "category":  # A rare level must not become an outlier.
+            total = max(variance[group].sum(), 0.125 if len(group) == 1 else 0.25)
+        else:
+            part = np.nan_to_num(sample[:: 1 + len(sample) // 2000, group] - offset[group])
+            total = np.linalg.norm(part, 2) ** 2 / len(part)
+        scale[group] *= np.sqrt(total) or 1.0
+    return replace(fit, offset=offset, scale=scale)
+
+
+def _plainly_scaled(
+    fit: Transform, X: np.ndarray, standard: bool, weights: np.ndarray | None
+) -> Transform:
+    """Min-max or standard scaling of every column, over all its values that have weight."""
+    if fit.circles or (standard and fit.units.any()):
+        X, ends = fit.placed(X), np.asarray
+    else:
+        ends = fit.logged
+    if not standard:
+        X = X if weights is None or weights.all() else X[weights > 0]
+        scaling = fit_min_max(np.nan_to_num(ends(np.array([np.fmin.reduce(X), np.fmax.reduce(X)]))))
+    elif not np.isnan(X.sum()):
+        scaling = summary_of(X, weights).standard()
+    else:
+        mass = np.ones(len(X)) if weights is None else weights
+        parts = [summary_of(np.nan_to_num(x)[:, None], mass * ~np.isnan(x)).standard() for x in X.T]
+        offset, scale = np.hstack([[part.offset, part.scale] for part in parts])
+        return replace(fit, offset=offset, scale=scale)
+    return replace(fit, offset=scaling.offset, scale=scaling.scale)
+
+
+def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
+    """Learn the weights and the metric of the continuous measurements. Their total variance stays."""
+    values = {c: _known(x) for c, x in zip(free, fit.placed(X)[:, free].T, strict=True)}
+    mixed = [c for c in free if len(distribution.common_values(values[c])) > CODE_LEVELS]
+    if len(mixed) < 2:
+        return fit
+    Z, matrix = (
+        fit.scaled(X)[:, mixed],
+        np.diag([distribution.clump_weight(values[c]) for c in mixed]),
+    )
+    if (learned := metric.learn_metric(Z @ matrix)) is not None:
+        matrix = matrix @ learned
+    deviations, weights = (Z @ matrix).std(axis=0), fit.weights.copy()
+    # Rounded, so that the weights that are shown are exactly those that are used.
+    weights[mixed] = (deviations / np.sqrt(np.mean(deviations**2))).round(3)
+    if learned is None:
+        return replace(fit, weights=weights)
+    return replace(fit, weights=weights, mixed=mixed, metric=matrix / deviations)

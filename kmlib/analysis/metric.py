@@ -1,0 +1,70 @@
+"""Learn the metric in which a table's groups are round, without knowing the groups.
+
+Near neighbours mostly belong to one group, so their differences estimate the covariance within
+groups (Art, Gnanadesikan and Kettenring 1982). Whitening by it shrinks what varies within every
+group, such as overall size, and leaves what varies between them.
+"""
+
+import numpy as np
+
+from kmlib._engine.blas import serial_blas
+
+ROWS = 800  # That the metric is learned on.
+MOST_COLUMNS = 200
+NEIGHBOURS = 0.1  # As a share of the rows.
+ROUNDS = 3
+# Data without groups would be whitened too, and lose its main axis. So the metric is applied only
+# as far as some direction separates the rows better than any does in normal data: not at all up to
+# the first of these ratios, and fully from the second.
+EVIDENCE = 1.15, 1.5
+
+
+@serial_blas()
+def learn_metric(sample: np.ndarray) -> np.ndarray | None:
+    """The symmetric matrix to multiply rows by, or None if the data gives no reason for one."""
+    n, d = sample.shape
+    if not 2 <= d <= min(MOST_COLUMNS, n / 2) or n < 30:
+        return None
+    sample = sample - sample.mean(axis=0)
+    within, separation = _within_groups(sample)
+    rng, spectrum = np.random.default_rng(0), np.linalg.svd(sample, compute_uv=False)
+    draws = (rng.normal(size=(n, d)) for _ in range(min(1 + 600 // n, 8)))
+    nulls = [np.linalg.qr(draw - draw.mean(axis=0))[0] * spectrum for draw in draws]
+    chance = np.mean([_within_groups(null)[1] for null in nulls])
+    strength = np.interp(separation / chance, EVIDENCE, [0, 1])
+    return _power(within, -strength / 2) if strength else None
+
+
+def _within_groups(X: np.ndarray) -> tuple[np.ndarray, float]:
+    """The covariance between neighbours, and the most that the total exceeds it in a direction."""
+    n, d = X.shape
+    total, count = X.T @ X / n, max(int(NEIGHBOURS * n), 3)
+    shrinkage = 0.05 + d / n  # Towards a sphere: few rows cannot settle many columns.
+    Y = X
+    for _ in range(ROUNDS):
+        squares = np.einsum("ij,ij->i", Y, Y)
+        distances = squares - 2 * Y @ Y.T  # Less each row's own square, which ranks nothing.
+        last = np.partition(distances, count, axis=1)[:, [count]]
+        near = (distances <= last + 1e-9 * squares.mean()).astype(float)  # Ties all count.
+        cross = X.T @ (near @ X)
+        within = (X.T * (near.sum(axis=0) + near.sum(axis=1))) @ X - cross - cross.T
+        within /= 2 * near.sum()
+        sphere = max(np.trace(within), 1e-6 * np.trace(total), 1e-300) / d * np.eye(d)
+        within = (1 - shrinkage) * within + shrinkage * sphere
+        Y = X @ (whitening := _power(within, -0.5))
+    return within, max(np.linalg.eigvalsh(whitening @ total @ whitening)[-1], 1e-300)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * values**exponent) @ vectors.T
+
+
+def canonical(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order and signs for centred columns that depend only on their values.
+
+    A random search can end elsewhere when columns are swapped. In this order it cannot.
+    """
+    head = X[:: 1 + len(X) // 64].round(6)
+    signs = np.where(head[(head != 0).argmax(axis=0), np.arange(X.shape[1])] < 0, -1, 1)
+    return np.lexsort(head * signs), signs.astype(X.dtype)
