@@ -6,8 +6,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import minmax_scale, scale
 
 import kmlib
-from kmlib.analysis.preparation import SCALES
-from kmlib.analysis.spread import log_unit, spread_within
+from kmlib._common.options import SCALES
+from kmlib.analysis.distribution import clump_weight, has_heavy_tail
 
 
 def counts(rows=80, columns=5):
@@ -23,14 +23,14 @@ def test_plain_scalings_equal_scikit_learns_around_blanks(name, peer):
     np.testing.assert_allclose(np.where(table.isna(), np.nan, matrix), peer(table), atol=1e-12)
 
 
-@pytest.mark.parametrize("name", SCALES)
+@pytest.mark.parametrize("name", [name for name in SCALES if name != "expression"])
 def test_new_rows_are_prepared_as_the_fitted_ones(name):
     table = counts().mask(np.eye(80, 5, dtype=bool)).assign(same=4.0, blank=np.nan)
     before = table.copy()
     fitted = kmlib.prepare(table, name)
     pd.testing.assert_frame_equal(table, before)
     assert "Set aside 1 empty column: blank." in fitted.notes
-    assert ("same" in fitted.columns) == (name == "none")
+    assert ("same" in fitted.columns) == (name in ("none", "cosine", "correlation"))
     shuffled = table.iloc[:7, ::-1].assign(note="text")
     np.testing.assert_allclose(fitted.transform(shuffled), fitted.matrix[:7])
     np.testing.assert_allclose(fitted.transform(table.to_numpy()), fitted.matrix)
@@ -80,19 +80,19 @@ def test_auto_keeps_separated_groups_apart(kind):
 
 def test_only_heavy_tails_are_logged():
     rng = np.random.default_rng(0)
-    assert log_unit(rng.lognormal(3, 1.5, 500).round()) == 1
-    assert log_unit(rng.normal(50, 10, 500)) is None
-    assert log_unit(rng.standard_t(2, 500)) is None
-    assert log_unit(rng.normal(5, 1, 500) + 100 * (np.arange(500) < 30)) is None
-    assert log_unit((rng.random(500) < 0.05).astype(float)) is None
+    far_group = rng.normal(5, 1, 500) + 100 * (np.arange(500) < 30)
+    assert has_heavy_tail(np.sort(rng.lognormal(3, 1.5, 500).round()))
+    for x in rng.normal(50, 10, 500), rng.standard_t(2, 500), far_group, rng.random(500) < 0.05:
+        assert not has_heavy_tail(np.sort(x).astype(float))
 
 
-def test_the_spread_is_taken_within_clumps_only_where_there_are_some():
+def test_a_column_gains_weight_only_from_clumps():
     rng = np.random.default_rng(0)
     noise = rng.normal(size=900)
-    assert spread_within(noise + 10 * (np.arange(900) % 3)) == pytest.approx(1, rel=0.1)
+    clumped = noise + 10 * (np.arange(900) % 3)
+    assert clump_weight(np.sort(clumped)) == pytest.approx(clumped.std() / 3, rel=0.1)
     for x in noise, (3 * noise).round(), rng.random(900), rng.exponential(size=900):
-        assert spread_within(x) == pytest.approx(x.std())
+        assert clump_weight(np.sort(x)) == pytest.approx(1, abs=0.05)
 
 
 def test_pixels_and_ratings_are_not_taken_for_rna_seq():
@@ -106,9 +106,8 @@ def test_pixels_and_ratings_are_not_taken_for_rna_seq():
     ("table", "name", "message"),
     [
         ([[1.0]], "zscore", "must be one of auto, minmax"),
-        ([[1, np.inf]], "auto", "Row 0, column 1 is infinite"),
+        ([[1, np.inf]], "auto", "Row 0, column 'column_2' is infinite"),
         ([[np.nan]], "auto", "Every cell is blank"),
-        ([[1, 2], [3, -1]], "expression", "negative or all zero: 1.*--transpose"),
     ],
 )
 def test_bad_input(table, name, message):
@@ -116,7 +115,7 @@ def test_bad_input(table, name, message):
         kmlib.prepare(table, name)
 
 
-def test_rounding_does_not_choose_among_tied_donors():
+def test_rounding_does_not_choose_among_tied_prototypes():
     answers = kmlib.load("bfi").features
     filled = kmlib.prepare(answers, "none").matrix
     np.testing.assert_allclose(

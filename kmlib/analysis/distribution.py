@@ -65,9 +65,13 @@ def has_heavy_tail(x: np.ndarray) -> bool:
 def log_unit(x: np.ndarray) -> float:
     """The u of the transform sign(x) log(1 + |x| / u): a small value of the column."""
     positive = x[x > 0] if x[-1] > 0 else np.ones(1)
+
+    def lowest(x: np.ndarray) -> float:  # A mean of several values, so as to be no one row's.
+        place = min(max(len(x) // 100, 3), len(x) - 1)
+        return float(x[max(place - 2, 0) : place + 3].mean())
+
     # A unit smaller than the usual negative value would open a false gap at zero.
-    low = positive[min(max(len(positive) // 100, 1), len(positive) - 1)]
-    return float(max(low, -x[min(max(len(x) // 100, 1), len(x) - 1)]))
+    return max(lowest(positive), -lowest(x))
 
 
 def winsorised(x: np.ndarray) -> np.ndarray:

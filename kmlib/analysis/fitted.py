@@ -51,10 +51,9 @@ class FittedRecipe:
         if isinstance(rows, Dataset):
             return rows
         options = {**self.recipe.reading, **getattr(self.step, "options", {}), **reading}
-        codes = (self.recipe.reading.get("missing"), reading.get("missing"), "none")
-        options["missing"] = [
-            c for given in codes if given is not None for c in np.ravel(given).tolist()
-        ]
+        if self.transform is not None:  # The fitted range, not the new rows, tells what is a code.
+            codes = (self.recipe.reading.get("missing"), reading.get("missing"), "none")
+            options["missing"] = [c for g in codes if g is not None for c in np.ravel(g).tolist()]
         is_path = isinstance(rows, str | os.PathLike)
         if "sheet" not in reading and not (is_path and Path(rows).suffix.lower() in _WORKBOOKS):
             options.pop("sheet", None)
@@ -81,10 +80,8 @@ class FittedRecipe:
         return as_dataset(rows, **options)
 
     def rows(self, data: Dataset) -> Rows:
-        features = self.features(data)
-        return usable_rows(
-            features, self.step and self.step.left_out(data), self.least, self.recipe
-        )
+        features, reasons = self.features(data), self.step and self.step.left_out(data)
+        return usable_rows(features, reasons, self.sources, self.least, self.recipe.scale)
 
     def features(self, data: Dataset) -> pd.DataFrame:
         if self.step is not None:
@@ -98,7 +95,7 @@ class FittedRecipe:
 
     def _is_features(self, frame: pd.DataFrame) -> bool:
         """Whether a frame is laid out as the fitted data set's `features` were."""
-        is_numeric = all(dtype.kind == "f" for dtype in frame.dtypes)
+        is_numeric = bool(self.inputs) and all(dtype.kind == "f" for dtype in frame.dtypes)
         own_index = self.recipe.reading.get("id") not in frame.columns
         return is_numeric and own_index and list(frame.columns) == self.inputs and not self.levels
 
@@ -117,7 +114,15 @@ def plain_dataset(features: pd.DataFrame) -> Dataset:
     return Dataset("data", features, pd.DataFrame(index=features.index))
 
 
-def usable_rows(features: pd.DataFrame, reasons: Any, least: int, recipe: Recipe) -> Rows:
+def values_present(X: np.ndarray, sources: Mapping[str, str]) -> np.ndarray:
+    """How many input columns each row has a value in. A category or a vector counts once."""
+    places = {source: j for j, source in enumerate(sources.values())}
+    return np.count_nonzero(~np.isnan(X)[:, list(places.values())], axis=1)
+
+
+def usable_rows(
+    features: pd.DataFrame, reasons: Any, sources: Mapping[str, str], least: int, scale: str
+) -> Rows:
     """Leave out the rows that a step gives a reason for, and those with under `least` values."""
     out: dict[str, np.ndarray] = {}
     if reasons is not None:
@@ -125,14 +130,12 @@ def usable_rows(features: pd.DataFrame, reasons: Any, least: int, recipe: Recipe
     if least:
         X = features.to_numpy()
         if not np.isfinite(X.sum()):
-            _refuse_infinity(features, X)
-            out[TOO_FEW] = out.get(TOO_FEW, False) | (np.count_nonzero(X == X, axis=1) < least)
-        if recipe.scale in ("cosine", "correlation"):
+            require_no_infinity(features)
+            out[TOO_FEW] = out.get(TOO_FEW, False) | (values_present(X, sources) < least)
+        if scale in ("cosine", "correlation"):
             low, high = np.fmin.reduce(X, axis=1), np.fmax.reduce(X, axis=1)
             size = np.maximum(abs(low), abs(high))
-            out[NO_SHAPE] = (
-                high - low <= 1e-12 * size if recipe.scale == "correlation" else size == 0
-            )
+            out[NO_SHAPE] = high - low <= 1e-12 * size if scale == "correlation" else size == 0
     codes = (
         np.select(list(out.values()), range(len(out)), -1) if out else np.full(len(features), -1)
     )
@@ -141,8 +144,8 @@ def usable_rows(features: pd.DataFrame, reasons: Any, least: int, recipe: Recipe
     return Rows(features if clustered.all() else features[clustered], clustered, left_out)
 
 
-def _refuse_infinity(features: pd.DataFrame, X: np.ndarray) -> None:
-    if np.isinf(X).any():
+def require_no_infinity(features: pd.DataFrame) -> None:
+    if np.isinf(X := features.to_numpy()).any():
         row, column = np.argwhere(np.isinf(X))[0]
         raise ValueError(
             f"Row {features.index[row]}, column '{features.columns[column]}' is infinite."

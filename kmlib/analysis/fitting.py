@@ -155,7 +155,9 @@ def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
         fit.scaled(X)[:, mixed],
         np.diag([distribution.clump_weight(values[c]) for c in mixed]),
     )
-    if (learned := metric.learn_metric(Z @ matrix)) is not None:
+    complete = ~np.isnan(fit.placed(X)[:, mixed]).any(axis=1)  # Filled values lie too close.
+    sample = Z[complete] if complete.sum() >= min(100, len(Z) / 2) else Z
+    if (learned := metric.learn_metric(sample @ matrix)) is not None:
         matrix = matrix @ learned
     deviations, weights = (Z @ matrix).std(axis=0), fit.weights.copy()
     # Rounded, so that the weights that are shown are exactly those that are used.

@@ -11,7 +11,9 @@ from kmlib._engine.blas import serial_blas
 
 ROWS = 800  # That the metric is learned on.
 MOST_COLUMNS = 200
-NEIGHBOURS = 0.1  # As a share of the rows.
+# A row's neighbours are the nearest tenth of the rows, but only as far as twice the usual distance
+# to the fifth nearest. Otherwise a small group's neighbours would be in other groups.
+NEIGHBOURS, NEAREST, REACH = 0.1, 5, 2
 ROUNDS = 3
 # Data without groups would be whitened too, and lose its main axis. So the metric is applied only
 # as far as some direction separates the rows better than any does in normal data: not at all up to
@@ -38,13 +40,15 @@ def learn_metric(sample: np.ndarray) -> np.ndarray | None:
 def _within_groups(X: np.ndarray) -> tuple[np.ndarray, float]:
     """The covariance between neighbours, and the most that the total exceeds it in a direction."""
     n, d = X.shape
-    total, count = X.T @ X / n, max(int(NEIGHBOURS * n), 3)
+    total, count = X.T @ X / n, max(int(NEIGHBOURS * n), NEAREST)
     shrinkage = 0.05 + d / n  # Towards a sphere: few rows cannot settle many columns.
     Y = X
     for _ in range(ROUNDS):
         squares = np.einsum("ij,ij->i", Y, Y)
-        distances = squares - 2 * Y @ Y.T  # Less each row's own square, which ranks nothing.
-        last = np.partition(distances, count, axis=1)[:, [count]]
+        distances = squares + squares[:, None] - 2 * Y @ Y.T
+        nearest = np.partition(distances, count, axis=1)[:, : count + 1]
+        usual = np.median(np.partition(nearest, NEAREST, axis=1)[:, NEAREST])
+        last = np.minimum(nearest[:, [count]], REACH**2 * usual)
         near = (distances <= last + 1e-9 * squares.mean()).astype(float)  # Ties all count.
         cross = X.T @ (near @ X)
         within = (X.T * (near.sum(axis=0) + near.sum(axis=1))) @ X - cross - cross.T

@@ -11,7 +11,14 @@ from kmlib._common.validation import as_matrix
 from kmlib._common.wording import count, listing, shareable
 from kmlib.analysis import methods
 from kmlib.analysis.coding import code, fit_coding
-from kmlib.analysis.fitted import FittedRecipe, Rows, plain_dataset, usable_rows
+from kmlib.analysis.fitted import (
+    FittedRecipe,
+    Rows,
+    plain_dataset,
+    require_no_infinity,
+    usable_rows,
+    values_present,
+)
 from kmlib.analysis.fitting import MEASURED, fit_transform
 from kmlib.analysis.proposal import as_read, propose
 from kmlib.analysis.recipe import Recipe, Rule, as_recipe
@@ -59,7 +66,7 @@ class Preparation:
     def transform(self, rows: Any) -> np.ndarray:
         """New rows, prepared as the fitted ones were. A frame's columns are matched by name."""
         features = self.fitted.features(self.fitted.read(rows))
-        usable_rows(features, None, self.fitted.least, self.recipe)  # Refuses infinity.
+        require_no_infinity(features)
         return self.fitted.matrix(features)
 
     def __repr__(self) -> str:
@@ -111,8 +118,8 @@ def fit_recipe(
     sources, levels = ({}, {}) if step else fit_coding(data, recipe)
     features = step.features(data) if step else code(data, sources, levels)
     sources = sources or {name: name for name in features.columns}
-    least = 0 if recipe.scale == "expression" else _least_values(features)
-    rows = usable_rows(features, step and step.left_out(data), least, recipe)
+    least = 0 if recipe.scale == "expression" else _least_values(features, sources)
+    rows = usable_rows(features, step and step.left_out(data), sources, least, recipe.scale)
     _refuse_a_remainder(rows)
     weights = None if weights is None else weights[rows.clustered]
 
@@ -223,10 +230,10 @@ def _with_weights(
     return replace(recipe, columns=rules), values, notes
 
 
-def _least_values(features: pd.DataFrame) -> int:
+def _least_values(features: pd.DataFrame, sources: dict[str, str]) -> int:
     """A row needs half as many values as the usual row has."""
     X = features.to_numpy()
-    counts = np.count_nonzero(~np.isnan(X[:: 1 + len(X) // 10_000]), axis=1)
+    counts = values_present(X[:: 1 + len(X) // 10_000], sources)
     return int(np.ceil(np.median(counts[counts > 0]) / 2)) if counts.any() else 1
 
 

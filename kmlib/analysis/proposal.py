@@ -171,9 +171,12 @@ def _discrete(
     flags = [name for name, values in levels.items() if len(values) <= 2]
     items = [name for name in levels if name not in flags]
     found = {}
-    if len(items) >= 3 and (len(items) > measured or _are_related(sample[items])):
-        found = dict.fromkeys(items, Rule(coding="rating", reason="one of several rating items"))
-    if not (measured or found) or _are_related(sample[flags]):
+    # A battery's items have equally many levels, or else correlate with the others.
+    sizes, related = Counter(len(levels[name]) for name in items), _related(sample[items])
+    battery = [n for n in items if n in related or sizes[len(levels[n])] >= 3 or not measured]
+    if len(battery) >= 3 and (len(battery) > measured or len(related) >= 3):
+        found = dict.fromkeys(battery, Rule(coding="rating", reason="one of several rating items"))
+    if not (measured or found) or len(_related(sample[flags])) >= 3:
         found |= dict.fromkeys(flags, Rule(coding="rating", reason="one of several yes/no items"))
     for name in levels.keys() - found.keys():
         if name in chosen:
@@ -185,19 +188,20 @@ def _discrete(
     return found
 
 
-def _are_related(items: pd.DataFrame) -> bool:
-    """Whether at least three of these columns each correlate with two others, beyond chance.
+def _related(items: pd.DataFrame) -> set[str]:
+    """The columns that correlate with at least two others, beyond chance.
 
     The dummies of one category, which are never set together, do not count.
     """
     if items.shape[1] < 3:
-        return False
-    X = items.iloc[:, :200].rank().to_numpy()
+        return set()
+    X = items.head(2_000).rank().to_numpy()
     X = np.nan_to_num(X - np.nanmean(X, axis=0))
     X /= np.maximum(np.linalg.norm(X, axis=0), 1e-300)
     high = (X > 0).astype(float)
-    related = (abs(X.T @ X) * np.sqrt(len(X)) > 3.3) & (high.T @ high > 0)
-    return bool((related.sum(axis=1) > 2).sum() >= 3)
+    related = (abs(X.T @ X[:, :200]) * np.sqrt(len(X)) > 3.3) & (high.T @ high[:, :200] > 0)
+    np.fill_diagonal(related, False)
+    return set(items.columns[related.sum(axis=1) >= 2])
 
 
 def _refuse_a_remainder(data: Dataset, recipe: Recipe) -> None:

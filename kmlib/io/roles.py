@@ -255,10 +255,3 @@ def _codes(cells: Cells, j: int, x: np.ndarray) -> str | None:
     if is_text(column) and matches(column, r"^0\d{2,}$").sum() > 1:
         return IDS if j == 0 else CODES  # Padded with zeros, as 007 and postcodes are.
     return None
-
-
-def split(cells: Cells, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    from kmlib.io.table import from_cells
-
-    data = from_cells(cells, **options)
-    return data.features, data.annotations
