@@ -30,6 +30,7 @@ _EXPORTS: dict[str, list[str]] = {
     "analysis.model": ["Model"],
     "analysis.model_file": ["load_model"],
     "analysis.recipe": ["Recipe"],
+    "explorer.sources": ["explored"],
     "data": ["Dataset", "datasets", "load"],
     "analysis.preparation": ["Preparation", "prepare"],
     "_engine.threads": ["threads"],

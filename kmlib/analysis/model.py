@@ -178,7 +178,8 @@ def as_names(
     """A name for each of k clusters. Those that are not given keep their name or number."""
     if isinstance(names, str) or (not isinstance(names, Mapping) and len(names) != k):
         raise ValueError(f"`names=` needs one name for each of the {count(k, 'cluster')}.")
-    given = dict(names if isinstance(names, Mapping) else enumerate(names))
+    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+    given = {int(j) if str(j).isdecimal() else j: name for j, name in pairs}
     if unknown := set(given) - set(range(k)):
         raise ValueError(f"There is no cluster {listing(unknown)}: they run from 0 to {k - 1}.")
     return [str(given.get(j, before[j] if before else j)) for j in range(k)]

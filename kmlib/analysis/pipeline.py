@@ -330,8 +330,11 @@ def analyse(data: Any, k: int | None = None, **options: Any) -> Analysis:
         themselves. By default the data set's own, which is all features for a user's table.
     init: a seeding; or an earlier analysis, model, model file or `profiles()`, whose clusters then
         keep their numbers.
+    names: the clusters' names, as a list or by number.
     The options of `load` say how to read the data. `max_iter`, `refine`, `effort` and
     `random_state` are as for `kmeans`; `batch_size` fits by `minibatch_kmeans` instead.
     """
     fitting = {name: options.pop(name) for name in FITTING if name in options}
-    return project(data, **options).cluster(k, **fitting)
+    names = options.pop("names", None)
+    analysis = project(data, **options).cluster(k, **fitting)
+    return analysis if names is None else analysis.named(names)

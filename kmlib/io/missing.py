@@ -44,7 +44,9 @@ class Missing:
                 else:
                     self.words.append(item.lower())
             else:
-                self.numbers.append((number, set(select(columns, names) if columns else names)))
+                self.numbers.append(
+                    (number, set(select(columns, names, "missing") if columns else names))
+                )
 
     def without_words(self, cells: Cells, j: int) -> Cells:
         """The cells, with the listed words in column j made blank."""
@@ -75,6 +77,7 @@ def _equal(X: np.ndarray, code: float) -> np.ndarray:
     )
 
 
+@np.errstate(over="ignore")
 def _is_code(values: np.ndarray) -> np.ndarray:
     size = np.abs(values)
     return np.isin(values, CODES.astype(values.dtype)) | (size >= _FILL[0]) & (size < _FILL[1])

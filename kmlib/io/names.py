@@ -122,7 +122,9 @@ def find(name: str, names: Sequence[str], option: str) -> str:
     raise ValueError(f"`{option.removeprefix('--')}=`: there is no '{shorten(name)}'. {hint}")
 
 
-def select(wanted: str | Iterable[object], names: Sequence[str]) -> list[str]:
+def select(
+    wanted: str | Iterable[object], names: Sequence[str], option: str = "columns"
+) -> list[str]:
     """The columns meant by names, ranges and patterns, as in `age,q1:q20,gene_*`."""
     known, chosen = set(names), []
     for item in [wanted] if isinstance(wanted, str) else map(str, wanted):
@@ -130,13 +132,13 @@ def select(wanted: str | Iterable[object], names: Sequence[str]) -> list[str]:
             if part in known:
                 chosen.append(part)
             elif part.count(":") == 1:
-                a, b = sorted(names.index(find(end, names, "columns")) for end in part.split(":"))
+                a, b = sorted(names.index(find(end, names, option)) for end in part.split(":"))
                 chosen += names[a : b + 1]
             else:
                 matches = [name for name in names if fnmatchcase(name, part)]
-                chosen += matches or [find(part, names, "columns")]
+                chosen += matches or [find(part, names, option)]
     if not chosen:
-        raise ValueError("`columns=` names no column.")
+        raise ValueError(f"`{option}=` names no column.")
     return list(dict.fromkeys(chosen))
 
 

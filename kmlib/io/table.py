@@ -196,5 +196,6 @@ def _describe(about: dict[str, Column]) -> str:
     for name, column in about.items():
         if column.role in ("annotation", "left out"):
             aside.setdefault(column.reason, []).append(name)
+    kept = " as annotations" * all(column.role != "left out" for column in about.values())
     parts = "; ".join(f"{listing(names)} ({reason})" for reason, names in aside.items())
-    return parts and f"Set aside as annotations: {parts}. `columns=` chooses the features."
+    return parts and f"Set aside{kept}: {parts}. `columns=` chooses the features."
