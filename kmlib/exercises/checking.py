@@ -6,6 +6,7 @@ an input, calls `answer`, and judges the result with `expect` or `require`.
 
 import inspect
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
@@ -37,7 +38,7 @@ def check(answer: Answer) -> None:
             f"one of {', '.join(EXERCISES)}"
         )
     try:
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             for seed in range(TRIALS):
                 EXERCISES[name](_watched(answer), np.random.default_rng(seed))
     except NotImplementedError:

@@ -94,9 +94,8 @@ def refill(answer: Answer, rng: Generator) -> None:
 def best_center(answer: Answer, rng: Generator) -> None:
     n, d = rng.integers([7, 2], [30, 6])
     rows = rng.lognormal(size=(n, d))
-    center, median = answer(rows), np.median(rows, axis=0)
-    require(np.shape(center) == (d,), "A centre has one number for each column. Check `axis`.")
-    center = numbers(center)
+    center, median = numbers(answer(rows)), np.median(rows, axis=0)
+    require(center.shape == (d,), "A centre has one number for each column. Check `axis`.")
     # Between the two middle values of a column, every point is as good as the median.
     if not np.isclose(abs(rows - center).sum(), abs(rows - median).sum()):
         require(

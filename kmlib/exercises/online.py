@@ -37,7 +37,7 @@ def gradient(answer: Answer, rng: Generator) -> None:
     won = np.bincount(labels, minlength=k)[:, None]
     result = answer(centers, batch)
     require(
-        won.all() or np.shape(result) != (k, d) or not np.isnan(result).any(),
+        won.all() or not isinstance(result, np.ndarray) or (result == result).all(),
         "A centre that wins no row has a gradient of 0, but yours is NaN.",
     )
     mistakes = {

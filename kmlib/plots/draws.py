@@ -11,7 +11,7 @@ from kmlib.plots import canvas
 from kmlib.plots.colours import BLUE
 
 METHODS = ["random", "k-means++", "greedy-k-means++", "mcmc", "afk-mc2"]
-MAX_ROWS = 3_000  # the laws of the greedy rule and the chains take a table of all pairs of rows
+MAX_ROWS = 3_000  # the greedy rule and the chains need a table of all pairs of rows
 MAX_DRAWS = 24
 
 
@@ -55,20 +55,20 @@ def _best_of(draws: int, rows: np.ndarray, cost: np.ndarray) -> np.ndarray:
 
 
 def _chain_end(method: str, length: int, from_first: np.ndarray, cost: np.ndarray) -> np.ndarray:
-    """Push the first state's law through the chain's transition matrix."""
+    """Push the first state's distribution through the chain's transition matrix."""
     n, free = len(cost), cost > 0
     q = from_first / (2 * from_first.sum()) + 1 / (2 * n)
     if method == "mcmc":
-        law, accept = np.full(n, 1 / n), np.exp(np.minimum(cost - cost[:, None], 0))
+        p, accept = np.full(n, 1 / n), np.exp(np.minimum(cost - cost[:, None], 0))
     else:
         worth = cost / q
-        law, accept = q, np.minimum(worth / np.where(free, worth, 1)[:, None], 1)
+        p, accept = q, np.minimum(worth / np.where(free, worth, 1)[:, None], 1)
     accept[~free] = 1  # a chain leaves a centre when it can, and never moves to one
     moves = accept * q * free
     moves[np.diag_indices(n)] += 1 - moves.sum(axis=1)
     for _ in range(length - 1):
-        law = law @ moves
-    return law * free + law[~free].sum() * cost / cost.sum()  # if still on a centre, draw by D
+        p = p @ moves
+    return p * free + p[~free].sum() * cost / cost.sum()  # if still on a centre, draw by D
 
 
 def next_center(
@@ -82,11 +82,11 @@ def next_center(
 ) -> Axes:
     """The centres so far, and each row larger and darker as it is likelier to be the next."""
     points, centres = canvas.planar(X), canvas.planar(centers)
-    law = chances(points, centres, method, **options)
+    p = chances(points, centres, method, **options)
     ax = canvas.plane_axes(canvas.axes(ax, 4.4, 3.6), points)
-    _shade(ax, points, law, centres)
-    half = np.searchsorted(np.sort(law)[::-1].cumsum(), 0.5 - 1e-9) + 1
-    summary = f"Half the chance lies on {half} of {len(law)} rows"
+    _shade(ax, points, p, centres)
+    half = np.searchsorted(np.sort(p)[::-1].cumsum(), 0.5 - 1e-9) + 1
+    summary = f"Half the chance lies on {half} of {len(p)} rows"
     return canvas.label(ax, "", "", title or method, summary)
 
 
@@ -105,27 +105,27 @@ def seeding(
     if as_count(k, "k") > MAX_DRAWS:
         raise ValueError(f"at most {MAX_DRAWS} draws can be shown, not {k}")
     centres = kmlib.seed_centers(points, k, method, random_state=random_state, **options)
-    laws = [np.full(len(points), 1 / len(points))]
-    laws += [chances(points, centres[:j], method, k=k, **options) for j in range(1, k)]
+    draws = [np.full(len(points), 1 / len(points))]
+    draws += [chances(points, centres[:j], method, k=k, **options) for j in range(1, k)]
     across = min(k, 3 if k <= 9 else 4)
     down = -(-k // across)
     ax = canvas.axes(ax, 2.7 * across, 2.3 * down + 0.3)
     ax.set_axis_off()
-    for j, law in enumerate(laws):
+    for j, p in enumerate(draws):
         row, place = divmod(j, across)
         box = (place / across, 1 - (row + 1) / down, 0.96 / across, 0.84 / down)
         panel = canvas.plane_axes(ax.inset_axes(box), points)
-        _shade(panel, points, law, centres[:j])
+        _shade(panel, points, p, centres[:j])
         panel.plot(*centres[j], "*", color=BLUE, markersize=15, markeredgecolor="white", zorder=5)
         panel.set_title(f"Draw {j + 1}", size="medium", pad=4)
     summary = f"{k} draws, SSE {kmlib.nearest(points, centres)[1].sum():.3g}"
     return canvas.label(ax, "", "", title or f"{method}: larger, darker rows are likelier", summary)
 
 
-def _shade(ax: Axes, points: np.ndarray, law: np.ndarray, centres: np.ndarray) -> None:
-    order = np.argsort(law, kind="stable")
+def _shade(ax: Axes, points: np.ndarray, p: np.ndarray, centres: np.ndarray) -> None:
+    order = np.argsort(p, kind="stable")
     # Even chances are drawn faint, so that they do not look like high ones.
-    height = law[order] / max(law.max(), 3 / len(law))
+    height = p[order] / max(p.max(), 3 / len(p))
     colours = colormaps["YlOrBr"](0.25 + 0.75 * height)
     ax.scatter(points[order, 0], points[order, 1], s=4 + 45 * height, c=colours, linewidths=0)
     ax.scatter(centres[:, 0], centres[:, 1], s=70, marker="X", c=BLUE, edgecolors="white", zorder=3)

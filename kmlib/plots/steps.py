@@ -1,8 +1,9 @@
-"""Watch a fit at work in the plane: the cells round its centres, and a film of its steps."""
+"""Watch a fit at work in the plane: its centres' Voronoi cells, and an animation of its steps."""
 
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from kmlib.plots.colours import INK, palette
 def cells(
     X: ArrayLike, centers: ArrayLike, *, ax: Axes | None = None, title: str | None = None
 ) -> Axes:
-    """Rows of two columns, coloured by their nearest centre, with the borders of the cells."""
+    """Rows of two columns, coloured by their nearest centre, with the Voronoi borders."""
     points, centres = canvas.planar(X), canvas.planar(centers)
     labels, squared = kmlib.nearest(points, centres)
     ax = canvas.plane_axes(canvas.axes(ax, 4.4, 3.6), np.vstack([points, centres]))
@@ -36,8 +37,8 @@ def cells(
 
 
 @dataclass(frozen=True, repr=False)
-class Film:
-    """Frames that play in a notebook, and can be saved as a GIF."""
+class Animation:
+    """Frames that can be played, paused and stepped in JupyterLab, and saved as a GIF."""
 
     frames: list[Image.Image]
     captions: list[str]
@@ -45,15 +46,47 @@ class Film:
 
     def save(self, path: PathLike) -> None:
         if Path(path).suffix.lower() != ".gif":
-            raise ValueError(f"a film is saved as a GIF, so its name must end in .gif: {path}")
+            raise ValueError(
+                f"an animation is saved as a GIF, so the name must end in .gif: {path}"
+            )
         with whole_file(path) as draft:
             draft.write_bytes(self._encode("GIF"))
 
     def __repr__(self) -> str:
-        return f"<Film of {len(self.frames)} frames, ending on {self.captions[-1]!r}>"
+        return f"<Animation of {len(self.frames)} frames, ending on {self.captions[-1]!r}>"
+
+    def player(self) -> Any:
+        """A widget with the picture, and controls to play, pause and step."""
+        import ipywidgets as widgets
+
+        pictures = [_png(frame) for frame in self.frames]
+        picture = widgets.Image(value=pictures[0], width=self.frames[0].width)
+        play = widgets.Play(max=len(pictures) - 1, interval=round(1000 * self.seconds))
+        slider = widgets.IntSlider(max=play.max, layout={"width": "260px"})
+        widgets.jslink((play, "value"), (slider, "value"))
+        slider.observe(lambda change: setattr(picture, "value", pictures[change.new]), "value")
+
+        def stepper(by: int, icon: str, tooltip: str) -> widgets.Button:
+            def step(_: widgets.Button) -> None:
+                play.playing = False
+                slider.value += by
+
+            button = widgets.Button(icon=icon, tooltip=tooltip, layout={"width": "40px"})
+            button.on_click(step)
+            return button
+
+        back = stepper(-1, "step-backward", "Previous frame")
+        forward = stepper(1, "step-forward", "Next frame")
+        controls = widgets.HBox([play, back, forward, slider], layout={"flex_flow": "row wrap"})
+        return widgets.VBox([picture, controls])
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        player = self.player()._repr_mimebundle_() if find_spec("ipywidgets") else {}
+        return player | {"text/plain": repr(self)}
 
     def _repr_png_(self) -> bytes:
-        return self._encode("PNG")  # animated, and unlike a GIF not compared byte for byte by nbval
+        """What a viewer without a kernel shows. Unlike a GIF, nbval does not compare its bytes."""
+        return self._encode("PNG")
 
     def _encode(self, kind: str) -> bytes:
         first, *rest = self.frames
@@ -64,10 +97,16 @@ class Film:
         return stream.getvalue()
 
 
+def _png(frame: Image.Image) -> bytes:
+    stream = io.BytesIO()
+    frame.save(stream, "PNG")
+    return stream.getvalue()
+
+
 def animate(
     X: ArrayLike, steps: Iterable[Any], *, max_steps: int = 100, seconds: float = 0.6
-) -> Film:
-    """Film `lloyd_steps(X, ...)` or `minibatch_steps(X, ...)`, for at most `max_steps` steps.
+) -> Animation:
+    """Animate `lloyd_steps(X, ...)` or `minibatch_steps(X, ...)`, for at most `max_steps` steps.
 
     A step may also be a bare array of centres. The first is shown as the start, and each later one
     takes two frames: the centres move, then each row joins its nearest centre.
@@ -76,13 +115,13 @@ def animate(
     taken = islice(steps, as_count(max_steps, "max_steps") + 1)
     path = np.array([canvas.planar(getattr(step, "centers", step)).copy() for step in taken])
     if not len(path):
-        raise ValueError("there are no steps to film; an iterator can be used only once")
+        raise ValueError("there are no steps to animate; an iterator can be used only once")
     scenes = [("Start", 0, 0)]
     for before, now in pairwise(range(len(path))):
         scenes += [(f"Step {now}: move", now, before), (f"Step {now}: assign", now, now)]
 
     figure = Figure((4.8, 4.0), dpi=100)
-    film, ax = FigureCanvasAgg(figure), figure.add_axes((0.02, 0.02, 0.96, 0.88))
+    surface, ax = FigureCanvasAgg(figure), figure.add_axes((0.02, 0.02, 0.96, 0.88))
     canvas.plane_axes(ax, np.vstack([points, *path]))
     frames, captions = [], []
     for action, now, assigned in scenes:
@@ -94,9 +133,9 @@ def animate(
         ax.plot(path[: now + 1, :, 0], path[: now + 1, :, 1], color=INK, linewidth=1.2)
         _draw(ax, points, labels, path[now], path[assigned])
         ax.set_title(captions[-1], loc="left")
-        film.draw()
-        frames.append(Image.fromarray(np.asarray(film.buffer_rgba())).convert("RGB"))
-    return Film(_indexed(frames, 48 + 4 * min(len(path[0]), 50)), captions, seconds)
+        surface.draw()
+        frames.append(Image.fromarray(np.asarray(surface.buffer_rgba())).convert("RGB"))
+    return Animation(_indexed(frames, 48 + 4 * min(len(path[0]), 50)), captions, seconds)
 
 
 def _indexed(frames: list[Image.Image], colours: int) -> list[Image.Image]:
