@@ -29,7 +29,7 @@ POINT = b"\x01\x01\x00\x00\x00"
         XY.assign(grade=pd.Categorical(rng.integers(3, size=30))),
         XY.assign(geometry=[POINT + row.tobytes() for row in XY.to_numpy()]),
         XY.assign(month=pd.period_range("2024-01", periods=30, freq="M")),
-        XY.assign(band=pd.cut(XY["x"], 3)),
+        XY.assign(band=pd.interval_range(0, 30)),
         XY.assign(wait=pd.to_timedelta(rng.integers(900, size=30), "s")),
         XY.assign(embedding=list(rng.normal(size=(30, 3)))),
         XY.assign(about=[{"a": i} for i in range(30)]),

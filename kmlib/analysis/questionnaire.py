@@ -54,11 +54,14 @@ class Questionnaire:
 
     def flags(self, dataset: Dataset) -> pd.DataFrame:
         """Who fails each check that the data allow, whether or not it leaves them out."""
-        answers = self.answers(dataset)
-        flags = screening.flags(dataset, answers, self.min_items, self.min_seconds)
-        if self.scales.keys:
-            flags[screening.TOO_FEW] |= self.scales.scores(answers).isna().all(axis=1).to_numpy()
-        return flags
+        limits = self.min_items, self.min_seconds
+        return screening.flags(dataset, self.answers(dataset), self.scales, *limits)
+
+    def respondents(self, dataset: Dataset) -> pd.DataFrame:
+        """For each check, how many people `failed` it, and how many were `left out` for it first."""
+        failed, reasons = self.flags(dataset).sum(), self.left_out(dataset)
+        left_out = [(reasons == check).sum() for check in failed.index]
+        return pd.DataFrame({"failed": failed, "left out": left_out}).rename_axis("check")
 
     def left_out(self, dataset: Dataset) -> np.ndarray:
         """Each person's first reason for getting no cluster, or "" if they get one."""
@@ -66,20 +69,24 @@ class Questionnaire:
         checks = [check for check in flags if check in self.checks]
         return np.select([flags[check].to_numpy() for check in checks], checks, "")
 
-    def wordings(self, dataset: Dataset) -> pd.Series:
-        """Each item's question, or else its name."""
-        return pd.Series({item: _about(dataset, item).wording or item for item in self.inputs})
+    def items(self, dataset: Dataset) -> pd.DataFrame:
+        """Each item's `wording`, where the file gives it, and its `lowest` and `highest` answer."""
+        rows = {
+            item: (_about(dataset, item).wording, *(self.scales.range_of(item) or self.ranges[item]))
+            for item in self.inputs
+        }
+        return pd.DataFrame.from_dict(rows, "index", columns=["wording", "lowest", "highest"])
 
     def draft(self, dataset: Dataset, random_state: int = 0) -> str:
         """The text of a scales file that groups the items by their correlations."""
         answers = self.answers(dataset)[self.left_out(dataset) == ""]
-        spans = {item: self.scales.range_of(item) or self.ranges[item] for item in self.inputs}
+        items = self.items(dataset)
         groups = [
             part
             for group in group_items(answers, random_state)
-            for _, part in group.groupby(lambda item: str(spans[item]), sort=False)
+            for _, part in group.groupby([items["lowest"], items["highest"]], sort=False)
         ]
-        return _draft(self.scales, groups, spans, self.wordings(dataset))
+        return _draft(self.scales, groups, items)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -124,7 +131,7 @@ def fit_questionnaire(dataset: Dataset, scales: Any = None) -> Questionnaire:
     usual = float(answered[answered > 0].median())
     min_items = 1 if key.keys else int(np.ceil(usual / 2))
     min_seconds = screening.SECONDS_AN_ITEM * usual if key.min_seconds is None else key.min_seconds
-    flags = screening.flags(dataset, answers, min_items, min_seconds)
+    flags = screening.flags(dataset, answers, key, min_items, min_seconds)
     is_balanced = bool(key.reverse) or are_opposed(answers[~flags.any(axis=1).to_numpy()])
     checks = screening.choose(flags, key.leave_out, is_balanced)
 
@@ -205,9 +212,7 @@ def _completed(
     return read_scales(source), {item: spans[item] for item in given.items}
 
 
-def _draft(
-    given: Scales, groups: list[pd.Series], spans: Mapping[str, Range], wordings: pd.Series
-) -> str:
+def _draft(given: Scales, groups: list[pd.Series], items: pd.DataFrame) -> str:
     """The groups as a scales file, which keeps what the user's own said."""
     lines = [
         "# A draft from the items' correlations. Name the scales, check each item against its",
@@ -216,16 +221,16 @@ def _draft(
     kept = given.source.keys() - {"items", "scales", "answers"}
     lines += [f"{key} = {toml(given.source[key])}" for key in sorted(kept)]
     for number, loadings in enumerate(groups, 1):
-        low, high = spans[loadings.index[0]]
+        low, high = items.loc[loadings.index[0], ["lowest", "highest"]]
         lines += ["", f"[scales.scale_{number}]", f"range = [{low:g}, {high:g}]", "items = ["]
         for item, loading in loadings.items():
-            wording = f": {shorten(wordings[item], 200)}" if wordings[item] != item else ""
+            wording = shorten(items["wording"][item], 200)
             name = toml("-" * (loading < 0) + item)
-            lines.append(f"    {name},  # loading {loading:.2f}{wording}")
+            lines.append(f"    {name},  # loading {loading:.2f}  {wording}".rstrip())
         lines.append("]")
-    if rest := [item for item in spans if not any(item in group for group in groups)]:
+    if rest := [item for item in items.index if not any(item in group for group in groups)]:
         lines += ["", *(f"# In no scale: {one_line(item)}" for item in rest)]
-    if told := {k: v for k, v in given.source.get("answers", {}).items() if k not in spans}:
+    if told := {k: v for k, v in given.source.get("answers", {}).items() if k not in items.index}:
         lines += ["", "[answers]", *(f"{toml(key)} = {toml(value)}" for key, value in told.items())]
     return "\n".join(lines) + "\n"
 
@@ -255,7 +260,7 @@ def _notes(
             r = statistics.loc[(scale, item), "item-rest r"]
             fix = "take away its minus" if item in key.keys[scale].reverse else "give it a minus"
             notes.append(
-                f"{shorten(item)} seems keyed the wrong way: it correlates at {r:.2f} with the rest "
-                f"of {shorten(scale)}. If so, {fix} in the scales file, to reverse it."
+                f"{shorten(item)} seems keyed the wrong way: it correlates at {r:.2f} with the "
+                f"rest of {shorten(scale)}. If so, {fix} in the scales file, to reverse it."
             )
     return (*notes, *screening.describe(flags, reasons, step.checks, step.min_seconds))

@@ -8,16 +8,16 @@ import pandas as pd
 from kmlib._common.wording import count
 from kmlib.io import exports
 from kmlib.io.dataset import Dataset
-from kmlib.io.scales import CHECKS
+from kmlib.io.scales import CHECKS, Scales
 
-UNFINISHED, TOO_FAST, STRAIGHT = CHECKS
+UNFINISHED, TOO_FAST, STRAIGHT, FAKE_WORDS = CHECKS
 PREVIEW, TOO_FEW = "preview or spam", "too few answers"
 SECONDS_AN_ITEM = 2
 FEWEST_FOR_A_LINE = 8  # With fewer items, careful people often give one answer throughout.
 
 
 def flags(
-    dataset: Dataset, answers: pd.DataFrame, min_items: int, min_seconds: float
+    dataset: Dataset, answers: pd.DataFrame, scales: Scales, min_items: int, min_seconds: float
 ) -> pd.DataFrame:
     """Who fails each of the checks that this data set allows, in the order in which they apply."""
     answered = answers.count(axis=1).to_numpy()
@@ -37,11 +37,16 @@ def flags(
             axis=0,
         )
     found[TOO_FEW] = answered < min_items
+    if scales.keys:
+        found[TOO_FEW] |= scales.scores(answers).isna().all(axis=1).to_numpy()
     if (seconds := _seconds(dataset)) is not None:
         found[TOO_FAST] = seconds < min_seconds
     if answers.shape[1] >= FEWEST_FOR_A_LINE:
         is_level = (answers.min(axis=1) == answers.max(axis=1)).to_numpy()
         found[STRAIGHT] = is_level & (answered >= FEWEST_FOR_A_LINE)
+    if words := [word for word in scales.fake_words if word in dataset.annotations]:
+        claimed = [_matches(dataset.annotations[word], r"1(\.0)?") for word in words]
+        found[FAKE_WORDS] = np.sum(claimed, axis=0) >= min(2, len(words))
     return pd.DataFrame(found, answers.index)
 
 
@@ -58,7 +63,8 @@ def choose(
         check for check in (PREVIEW, *CHECKS) if check not in rest or rest[check].mean() <= 0.5
     ]
     if asked is None:
-        asked = [check for check in believed if check != STRAIGHT or is_balanced]
+        usual = UNFINISHED, TOO_FAST, *[STRAIGHT] * is_balanced
+        asked = [check for check in usual if check in believed]
     return tuple(dict.fromkeys([TOO_FEW, *([PREVIEW] if PREVIEW in believed else []), *asked]))
 
 

@@ -18,7 +18,7 @@ from kmlib.io.answers import plain
 from kmlib.io.names import find
 
 BUILT_IN = Path(__file__).parents[1] / "data" / "questionnaires"
-CHECKS = "unfinished", "too fast", "straight-lining"
+CHECKS = "unfinished", "too fast", "straight-lining", "fake words"
 _OF_A_SCALE = "items", "range", "min_answered", "bands"
 _OF_THE_FILE = (
     *_OF_A_SCALE[:3],

@@ -82,6 +82,8 @@ def interpret(
             worded.refuse(unknown)
         enough = len(items) > len(measures) and len(items) >= (BATTERY if measures else 2)
         if not (enough or (is_survey and len(items) >= 2)):
+            if scales is not None:
+                raise ValueError("Found no items: list them in `scales=`, or in `columns=`.")
             _keep_as_table(cells, worded, items, numbers if tool else {})
             return
     worded.convert(name for name in items if name in worded.codes)

@@ -2,4 +2,6 @@
 
 from kmlib.io.scales import BUILT_IN, read_scales
 
+__all__ = ["QUESTIONNAIRES", "read_scales"]
+
 QUESTIONNAIRES = {path.stem: read_scales(path) for path in sorted(BUILT_IN.glob("*.toml"))}
