@@ -30,7 +30,10 @@ class Description:
         clustering: Clustering
         choice: Choice | None
         matrix: np.ndarray
+        names: list[str] | None
 
+        @property
+        def step(self) -> Any: ...
         @property
         def k(self) -> int: ...
         @property
@@ -68,9 +71,9 @@ class Description:
         p-value: the clusters were built to differ on these features, so a test would call the
         differences significant even in noise.
         """
-        n, step = as_count(n, "n"), getattr(self, "step", None)
-        if step is not None and hasattr(step, "markers"):  # genes are compared by fold change
-            return step.markers(self.features, self.clustering.labels, n, only_higher)
+        n = as_count(n, "n")
+        if hasattr(self.step, "markers"):  # genes are compared by fold change
+            return self.step.markers(self.features, self.clustering.labels, n, only_higher)
         marks = self._marks[self._marks["difference"] > 0] if only_higher else self._marks
         return marks.groupby("cluster").head(n).reset_index(drop=True)
 
@@ -129,9 +132,8 @@ class Description:
         for cluster, name, difference in marks[["cluster", "feature", "difference"]].to_numpy():
             sides = ("less often", "more often") if name in flags else ("low", "high")
             words[int(cluster)].append(f"{sides[int(difference > 0)]} {name}")
-        names = getattr(self, "names", None)
         columns = {
-            **({"name": names} if names else {}),
+            **({"name": self.names} if self.names else {}),
             "rows": np.bincount(self.clustering.labels, minlength=self.k),
             "share": self.shares.round(3),
             "marked by": [", ".join(own) or "average" for own in words],
@@ -147,7 +149,7 @@ class Description:
     @cached_property
     def people(self) -> np.ndarray:
         """A number for each clustered row's person, as far as the table tells."""
-        return disclosure.people(self.annotations, self.dataset.ids[self.clustered])
+        return disclosure.people(self.dataset.annotations, self.dataset.ids)[self.clustered]
 
     @property
     def noun(self) -> str:
@@ -192,14 +194,11 @@ class Description:
         )
 
     def _shareable(self) -> list[pd.Series]:
-        """The annotations that may be shown unasked, apart from the weights."""
-        known, weights = self.annotations, self.weights
+        """The annotations that may be shown unasked."""
+        known, people = self.annotations, self.people
+        columns = (known[name] for name in disclosure.shareable_columns(known, people))
         return [
-            column
-            if disclosure.is_measurement(column)
-            else disclosure.pool_rare(column, self.people)
-            for column in (known[name] for name in disclosure.shareable_columns(known, self.people))
-            if weights is None or not np.array_equal(column.to_numpy(na_value=np.nan), weights)
+            c if disclosure.is_measurement(c) else disclosure.pool_rare(c, people) for c in columns
         ]
 
     def _named(self, wanted: str | Iterable[object]) -> list[pd.Series]:

@@ -51,9 +51,7 @@ def report_on(
     if notebook not in (None, *NOTEBOOKS.values()):
         raise ValueError(f"notebook must be one of {', '.join(NOTEBOOKS.values())}")
     folder = folder_for(data) if output is None else Path(output).expanduser()
-    reading, analysing = dict(load_options or {}), dict(analyse_options or {})
-    if analysing.get("scales") is not None:  # they make the file a questionnaire
-        reading["scales"] = analysing.pop("scales")
+    reading, analysing = _options(dict(load_options or {}), dict(analyse_options or {}))
     given = {"dataset": _source(data), "k": k, "load_options": reading}
     given |= {"analyse_options": analysing, "output": "."}
     if outcomes is not None:
@@ -94,6 +92,19 @@ def folder_for(data: PathLike) -> Path:
     """Where the report on a file goes by default."""
     name = re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", Path(os.path.abspath(data)).name)
     return Path("reports", Path(name).stem.strip(".") or "data")
+
+
+def _options(reading: dict[str, Any], analysing: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+    """The options with all that bears on reading among the first: a notebook reads by itself."""
+    if analysing.get("scales") is not None:
+        reading["scales"] = analysing.pop("scales")
+    if (given := analysing.get("recipe")) is not None:
+        from kmlib.analysis.recipe import as_recipe
+
+        recipe = as_recipe(given)
+        reading = {**recipe.reading, **reading}
+        analysing["recipe"] = given if isinstance(given, str | os.PathLike) else recipe.as_dict()
+    return reading, analysing
 
 
 def _source(data: PathLike) -> str | Path:

@@ -71,14 +71,14 @@ def _names_user(folders: Iterable[str]) -> bool:
 
 
 def _names_file(name: str, value: str) -> bool:
+    if name == "scales" and value in ("bfi", "dass"):  # those that come with kmlib
+        return False
     return name in FILE_OPTIONS or (name in ("dataset", "init") and not NAME.fullmatch(value))
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if hasattr(value, "as_dict"):
-        return value.as_dict()
     if hasattr(value, "tolist") and not hasattr(value, "loc"):  # a list would lose a Series's ids
         return value.tolist()
     raise TypeError(f"a notebook cannot be given a {type(value).__name__} as a parameter")
