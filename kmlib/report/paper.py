@@ -120,6 +120,9 @@ def _body(methods: Chapter, studies: Sequence[Chapter]) -> str:
         results = [re.sub(r"(?m)^#(#+ )", r"\1", studies[0].body)]
     else:
         results = [f"# {study.title}\n\n{study.body}" for study in studies]
+    own, general = _gather(studies, "Methods"), methods.body
+    if own and len(studies) == 1:  # it says how its own table was prepared
+        own, general = f"## This analysis\n\n{own}", general[general.index("## Finding") :]
     references = {
         " ".join(entry.split())
         for chapter in [methods, *studies]
@@ -131,7 +134,7 @@ def _body(methods: Chapter, studies: Sequence[Chapter]) -> str:
             f"# Findings {{.unnumbered .unlisted}}\n\n{_gather(studies, 'Findings')}",
             _raw(CONTENTS, "#contents"),
             *results,
-            f"# {methods.title}\n\n{_gather(studies, 'Methods')}\n\n{methods.body}",
+            f"# {methods.title}\n\n{own}\n\n{general}",
             f"# Limits\n\n{methods.gathered['Limits']}\n\n{_gather(studies, 'Limits')}",
             "# References",
             "::: {#bibliography}",

@@ -5,6 +5,7 @@ None shows an id, or a mean of a handful of people.
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 
 from kmlib import plots
 from kmlib._common import wording
-from kmlib._common.wording import count, shareable, shorten
+from kmlib._common.wording import count, format_sse, shareable, shorten
 from kmlib.analysis.disclosure import HANDFUL, head_counts
 from kmlib.analysis.profiles import cluster_means, most_telling
 from kmlib.report.markdown import listing, number, text
@@ -31,8 +32,6 @@ LEVEL = 0.05
 _EFFECTS = {"eta squared": "η²", "Cramér's V": "V"}
 _CRITERIA = {
     "sse": "SSE",
-    "separation": "Separation",
-    "null_mean": "Without groups",
     "silhouette": "Silhouette",
     "calinski_harabasz": "Calinski–Harabasz",
     "davies_bouldin": "Davies–Bouldin",
@@ -50,8 +49,7 @@ def shown(analysis: Analysis) -> list[int]:
 def answer(analysis: Analysis, choice: Choice, outcomes: pd.DataFrame | None = None) -> None:
     """The findings: the verdict, what marks each cluster, and where the other columns differ."""
     k, summary = analysis.k, analysis.summary()
-    first, stop, rest = text(choice.reason).partition(". ")
-    opening = f"**{first}{stop.strip()}** {rest}"
+    opening = re.sub(r"^.*?[:.](?= |$)", r"**\g<0>**", _prose(choice.reason))
     if analysis.choice is None and k != choice.segments:
         opening += f" This report uses $k = {k}$, as was asked for."
     if k > 1 and k not in (choice.k, *choice.alternatives) and analysis.choice is None:
@@ -221,12 +219,15 @@ def confidence(analysis: Analysis) -> None:
     lines = [
         f"Between clusters, with a confidence below {BORDERLINE}: {count(unsure, 'row')} "
         f"({_percent(unsure / len(rows))}).",
-        f"Odd, as they fit no cluster well: {count(odd, 'row')} ({_percent(odd / len(rows))}).",
+        f"Odd, as far from their centre or with a wild value: {count(odd, 'row')} ({_percent(odd / len(rows))}).",
     ]
-    reasons = pd.Series(np.asarray(analysis.left_out, object))
-    for reason, n in reasons[reasons != ""].value_counts().items():
+    for reason, n in analysis.left_out.value_counts().items():
         lines.append(f"Without a cluster ({text(reason)}): {count(n, 'row')}.")
-    say(f"Of the {count(len(analysis.clustered), 'row')}:\n\n" + "\n".join(f"- {x}" for x in lines))
+    say("""
+        A row's confidence is the probability of its own cluster, were the clusters normal, equally
+        wide and equally likely. These rows deserve a second look:
+    """)
+    say("\n".join(f"- {line}" for line in lines))
 
 
 def differences(outcomes: pd.DataFrame) -> str:
@@ -307,8 +308,22 @@ def recipe(analysis: Analysis) -> None:
 
 
 def methods(analysis: Analysis) -> None:
-    """What was done in this run, from its recipe."""
-    say(" ".join(text(shareable(sentence)) for sentence in analysis.recipe.methods))
+    """What was done in this run, from the reading to the fit."""
+    fit, k = analysis.clustering, analysis.k
+    method = "Lloyd's algorithm" if fit.losses is None else "mini-batch k-means"
+    fitting = f"Found {count(k, analysis.noun)} by {method}, with an SSE of {format_sse(fit.sse)}."
+    fitting += f" The number was {'chosen from the data' if analysis.choice else 'given'}."
+    say(" ".join(map(_prose, analysis.dataset.notes)))
+    say(" ".join(map(_prose, [*analysis.recipe.methods, fitting])))
+
+
+def _prose(note: str) -> str:
+    """A note as Markdown, without what is private, and with the options that it names as code."""
+    parts = re.split(r"(`\w+=\w*`)", shareable(note))
+    return "".join(
+        part if j % 2 else " " * part.startswith(" ") + text(part) + " " * part.endswith(" ")
+        for j, part in enumerate(parts)
+    )
 
 
 def _title(analysis: Analysis, cluster: int) -> str:
