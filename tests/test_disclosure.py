@@ -1,13 +1,17 @@
 """A report and its notebook name no person and no absolute path."""
 
+import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from kmlib.analysis.disclosure import pool_rare, shareable_columns
-from kmlib.report import report_on
+import kmlib
+from kmlib.analysis.disclosure import people, pool_rare, shareable_columns
+from kmlib.report import report_on, show
+from kmlib.report.parameters import seen_from
 
 
 def visits(patients, each):
@@ -37,16 +41,68 @@ def test_rare_levels_are_pooled():
     assert pooled.value_counts().to_dict() == {"a": 6, "(rare values)": 2}
 
 
+def test_a_level_of_one_person_is_rare_however_many_visits():
+    table = visits(40, 30).assign(illness=lambda t: t["ward"].mask(t.index < 30, "kuru"))
+    assert "kuru" not in set(pool_rare(table["illness"], people(table)))
+
+
+def test_bands_of_income_are_no_telephone_numbers():
+    bands = np.resize(["$25,000-49,999", "50,000 to 99,999", "100,000 - 150,000"], 60)
+    assert shareable_columns(pd.DataFrame({"income": bands})) == ["income"]
+
+
+def test_a_column_that_is_asked_for_is_shown():
+    result = kmlib.analyse(visits(8, 12), 2, columns="pulse,weight")
+    assert result.outcomes().index.unique("column").tolist() == ["ward"]
+    assert "Qzaa Madeup" in result.outcomes("name").index.unique("level")
+
+
+@pytest.mark.parametrize(
+    ("data", "folder", "expected"),
+    [
+        ("/home/ann/study/data/x.csv", "/home/ann/study/reports/x", "../../data/x.csv"),
+        ("/home/ann/Downloads/x.csv", "/srv/out", "~/Downloads/x.csv"),
+        ("/home/bob/x.csv", "/home/ann/out", "x.csv"),
+        ("/mnt/c/Users/Bob/x.csv", "/mnt/out", "x.csv"),
+        ("/srv/clinic/x.csv", "/var/out", "x.csv"),
+        ("/srv/ann-files/x.csv", "/srv/out", "x.csv"),
+        ("/srv/planning/x.csv", "/srv/out", "../planning/x.csv"),
+    ],
+)
+def test_a_relative_path_names_no_owner(monkeypatch, data, folder, expected):
+    monkeypatch.setattr(Path, "home", lambda: Path("/home/ann"))
+    given = {"dataset": data, "load_options": {"samples": data}}
+    assert seen_from(Path(folder), given) == {
+        "dataset": expected,
+        "load_options": {"samples": expected},
+    }
+
+
+def test_the_provenance_has_no_folder_and_no_value_a_row(monkeypatch):
+    shown = []
+    monkeypatch.setattr(show, "display", lambda data, **_: shown.append(data["text/markdown"]))
+    show.provenance(recipe="/home/ann/r.toml", weights=[71.5], load_options={"scales": "/ann/s"})
+    assert "r.toml" in shown[0]
+    assert not re.search("ann|71", shown[0])
+
+
 def test_a_report_on_repeated_visits_names_nobody(tmp_path):
     table = visits(40, 2)
     table.insert(0, "patient_id", [f"QZ-{i // 2}" for i in range(80)])
+    # Three people, on six rows, get a cluster to themselves; one value is wild.
+    table["fee"] = np.where(table.index < 6, 7777.5, np.arange(80) + 0.5)
+    table.loc[:5, ["pulse", "weight"]] = [[-31.25, 28.75]]
+    table.loc[50, "pulse"] = 987_654
     table.to_csv(tmp_path / "visites é.csv", index=False)
-    folder = report_on(
-        tmp_path / "visites é.csv", load_options={"id": "patient_id"}, output=tmp_path / "out"
-    )
+    options = {"id": "patient_id", "columns": "pulse,weight"}
+    folder = report_on(tmp_path / "visites é.csv", k=4, load_options=options, output=tmp_path / "o")
+    labels = pd.read_csv(folder / "labels.csv")["cluster"]
+    assert (labels == labels[0]).tolist() == [True] * 6 + [False] * 74
+
     texts = [(folder / name).read_text() for name in ("report.html", "your-data.ipynb")]
     texts.append(subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], text=True))
-    secrets = table[["patient_id", "name", "contact", "reach", "born"]].to_numpy().ravel()
-    for text in texts:
+    secrets = {*table[["patient_id", "name", "contact", "reach", "born"]].to_numpy().ravel()}
+    secrets |= {str(tmp_path), "7,778", "31.2", "28.8", "987,654", "987654"}
+    for text in (re.sub(r"[\w+/]{200,}", "", text) for text in texts):  # without the pictures
         assert "east" in text
-        assert [secret for secret in {*secrets, str(tmp_path)} if secret in text] == []
+        assert [secret for secret in secrets if secret in text] == []

@@ -4,7 +4,7 @@ import os
 import pandas as pd
 import pytest
 
-from kmlib.io.output import check_output, whole_file, write_csv, write_labels
+from kmlib.io.output import check_output, publish, whole_file, write_csv, write_labels
 
 
 def rows_of(path):
@@ -65,3 +65,26 @@ def test_ordinary_ids_come_back_as_they_were(tmp_path):
     write_labels(labels, tmp_path / "labels.csv")
     expected = [["id", "cluster"], *([name, str(j)] for j, name in enumerate(ids))]
     assert rows_of(tmp_path / "labels.csv") == expected
+
+
+def test_a_row_without_a_cluster_keeps_its_line(tmp_path):
+    table = {"odd": [False, None], "confidence": [0.5, None], "cluster": [2, None]}
+    table = pd.DataFrame(table | {"distance": [1.5, None]}, pd.Index(["a", "b"], name="distance"))
+    write_labels(table, tmp_path / "labels.csv")
+    assert rows_of(tmp_path / "labels.csv") == [
+        ["id", "cluster", "distance", "confidence", "odd"],
+        ["a", "2", "1.5", "0.5", "False"],
+        ["b", "", "", "", ""],
+    ]
+
+
+def test_a_folder_gets_all_of_its_files_or_none(tmp_path):
+    draft, folder = tmp_path / "draft", tmp_path / "out"
+    draft.mkdir()
+    folder.mkdir()
+    for name in "abc":
+        (draft / name).write_text("new")
+        (folder / name).write_text("old")
+    with pytest.raises(ValueError, match="it is an input"):
+        publish(draft, folder, [folder / "b"])
+    assert [path.read_text() for path in folder.iterdir()] == ["old"] * 3

@@ -1,5 +1,6 @@
 """The display helpers, and the paper that is set from what they show."""
 
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -47,6 +48,12 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+    def check_links(self):
+        """Every id is unique, and every link leads to one."""
+        ids = [f"#{attributes['id']}" for _, attributes in self.tags if "id" in attributes]
+        assert len(set(ids)) == len(ids)
+        assert {attributes["href"] for _, attributes in self.tags if "href" in attributes} <= {*ids}
 
 
 @pytest.fixture
@@ -101,8 +108,12 @@ def test_chapters_are_joined_into_one_self_contained_paper(shown, tmp_path):
     assert places == sorted(places)
     assert page.text.count("Aaron") == 1
     assert not any(words in page.text for words in ["secret_code", "beware", "How to run"])
-    anchors = {f"#{attributes.get('id')}" for _, attributes in page.tags}
-    assert {attributes["href"] for _, attributes in page.tags if "href" in attributes} <= anchors
+    page.check_links()
+    chapters = [
+        attributes["href"] for _, attributes in page.tags if "toc-" in attributes.get("id", "")
+    ]
+    headings = {attributes.get("id"): tag for tag, attributes in page.tags}
+    assert [headings[link[1:]] for link in chapters[:4]] == ["h1", "h2", "h1", "h2"]
     sources = [attributes["src"][:15] for _, attributes in page.tags if "src" in attributes]
     assert sources == ["data:image/png;"] * 4
     assert "math" in dict(page.tags)
@@ -133,13 +144,28 @@ def test_pointing_to_a_missing_exhibit_is_an_error(tmp_path):
         paper.write_paper([study("A", new_markdown_cell("See [figure](#lost)."))], tmp_path)
 
 
-def test_a_figure_has_a_text_form_that_follows_its_data(shown):
-    forms = []
-    for top in 2.0, 2.0 + 1e-9, 3.0:
-        with show.figure("line", "A line.") as ax:
-            ax.plot([1e-17 * top, top])
-        forms.append(shown().outputs[1].data["text/plain"])
-    assert forms[0] == forms[1] != forms[2]
+def test_references_have_numbers_in_a_notebook_and_in_the_papers_order(shown, tmp_path):
+    frame = pd.DataFrame({"n": [1]})
+    show.say("See [table](#late).")
+    show.table(frame, "late", "Late.")
+    first = shown()
+    show.table(frame, "opening", "Opening.")
+    number = re.fullmatch(r"See \[(Table\s\d+)\]\(#late\).", first.outputs[0].data["text/markdown"])
+    assert (
+        first.outputs[1].data["text/markdown"].startswith(f'<span id="late"></span>**{number[1]}.')
+    )
+    words = ["# A\n\n## Result\n\nAs in [the first table](#opening).", "## Findings"]
+    start, findings = map(new_markdown_cell, words)
+    paper.write_paper([new_notebook(cells=[start, first, findings, shown()])], tmp_path)
+    text = Page(tmp_path / "report.html").text.replace("\xa0", " ")
+    order = [
+        "Table 1. Opening",
+        "the first table (Table 1)",
+        "See Table 2",
+        "Table 2. Late",
+        "Lloyd",
+    ]
+    assert [text.index(words) for words in order] == sorted(map(text.index, order))
 
 
 @pytest.mark.parametrize(
@@ -153,3 +179,21 @@ def test_numbers_keep_three_digits(value, expected):
 def test_listing():
     assert [show.listing("abc"[:n]) for n in range(4)] == ["none", "a", "a and b", "a, b and c"]
     assert show.listing("abcde", most=2) == "a, b and 3 more"
+
+
+def test_only_a_table_wider_than_the_screen_says_that_it_scrolls(shown, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    for columns in 2, 9:
+        show.table(pd.DataFrame(np.full((2, columns), 123_456)), f"t{columns}", "A table.")
+    paper.write_paper([study("Tables", shown())], tmp_path)
+    hints = """[...document.querySelectorAll('.Table > div > div')]
+        .map(table => parseFloat(getComputedStyle(table, '::before').width) > 100)"""
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=browser).new_page()
+        page.set_content((tmp_path / "report.html").read_text(encoding="utf-8"))
+        for width, expected in (1280, [False, False]), (390, [False, True]):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(hints) == expected
+            assert page.evaluate("document.documentElement.scrollWidth") <= width

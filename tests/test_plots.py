@@ -14,6 +14,7 @@ import kmlib
 from kmlib import plots
 from kmlib.decomposition import fit_pca
 from kmlib.plots import canvas
+from kmlib.plots.checksum import describe
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +41,7 @@ FIGURES = {
     "scree": lambda a: (fit_pca(a.matrix),),
     "choice": lambda a: (kmlib.choose_k(a.matrix, 4),),
     "clusters": lambda a: (a,),
+    "loadings": lambda a: (a,),
     "profiles": lambda a: (a,),
     "silhouette": lambda a: (a,),
     "cells": lambda a: (a.plane, a.plane[[0, 60]]),
@@ -78,6 +80,69 @@ def test_a_large_table_is_sampled_and_keeps_its_small_cluster():
     large, small, _ = (len(dots.get_offsets()) for dots in ax.collections)
     assert (large <= canvas.MAX_DOTS, small) == (True, 7)
     assert "of 200,000 rows drawn" in ax.texts[-1].get_text()
+
+
+def planted(columns):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(120, columns)) + 8 * (np.arange(120) % 2)[:, None]
+    return pd.DataFrame(values * 10.0 ** np.arange(columns), columns=list("abc"[:columns]))
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_few_features_are_drawn_on_their_own_axes(columns):
+    table = planted(columns)
+    ax = plots.clusters(kmlib.analyse(table, 2))
+    panels = {(p.get_xlabel(), p.get_ylabel()): p for p in ax.child_axes or [ax]}
+    assert list(panels) == list(itertools.combinations(table, 2))
+    for pair, panel in panels.items():
+        drawn = np.vstack([dots.get_offsets() for dots in panel.collections[:-1]])
+        assert sorted(drawn.tolist()) == sorted(table[list(pair)].to_numpy().tolist())
+
+
+def test_a_wild_value_is_counted_and_stays_out_of_the_frame():
+    table = planted(2)
+    table.loc[7, "b"] = 666_666
+    ax = plots.clusters(kmlib.analyse(table, 2))
+    assert ax.get_ylim()[1] < 200
+    assert any("1 row far outside" in words for words in words_in(ax))
+
+
+def test_loadings_are_correlations_with_the_components(iris):
+    expected = np.corrcoef(iris.scaled.T, iris.plane.T)[:4, 4:]
+    bars = [bar.get_width() for bar in plots.loadings(iris).patches]
+    assert sorted(bars) == pytest.approx(sorted(expected.ravel()))
+    assert f"+{expected[2, 0]:.2f} {iris.features.columns[2]}" in words_in(plots.clusters(iris))
+
+
+def test_ten_thousand_clusters_take_few_artists():
+    ax = plots.clusters(np.random.default_rng(0).normal(size=(20_000, 2)), np.arange(20_000) // 2)
+    assert len(ax.get_children()) < 60
+    assert sum(len(dots.get_offsets()) for dots in ax.collections) == 30_000
+
+
+DRAWINGS = {
+    "line": lambda ax, x, y: ax.plot(x, y),
+    "dots": lambda ax, x, y: ax.scatter(x, y),
+    "colours": lambda ax, x, y: ax.scatter(x, x, c=y),
+    "bars": lambda ax, x, y: ax.bar(x, y),
+    "band": lambda ax, x, y: ax.fill_between(x, y),
+    "image": lambda ax, x, y: ax.imshow(y.reshape(20, 10)),
+    "inset": lambda ax, x, y: ax.inset_axes((0, 0, 1, 1)).semilogy(x, y),
+}
+
+
+@pytest.mark.parametrize("kind", DRAWINGS)
+def test_a_figures_text_follows_its_data_but_not_the_last_digits(kind):
+    def text(y):
+        DRAWINGS[kind](ax := Figure().subplots(), np.arange(200.0), y)
+        return describe(ax.figure)
+
+    rng = np.random.default_rng(0)
+    y = np.append([1, 9, 4, 6], rng.uniform(1, 9, 196))
+    moved, swapped = y.copy(), y[[0, 1, 3, 2, *range(4, 200)]]
+    moved[2] += 0.3
+    assert len({text(y), text(moved), text(swapped), text(2 * y)}) == 4
+    assert {text(y * (1 + rng.normal(0, 1e-9, 200))) for _ in range(3)} == {text(y)}
 
 
 def test_one_column_is_drawn_against_the_row_number():

@@ -1,4 +1,4 @@
-"""Running notebooks, rebuilding only what is stale, and the report on a user's own table."""
+"""Running notebooks, and the report on a user's own table."""
 
 import json
 import os
@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
+from test_paper import Page, pdf_text
 
+import kmlib
 from kmlib.report import execution, own_data, report_on
 
 
@@ -42,23 +44,29 @@ def test_parameters_arrive_unchanged_in_this_python(tmp_path, monkeypatch):
 def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, monkeypatch, capsys):
     groups = np.repeat([0, 1, 2], [50, 40, 30])
     values = 10 * np.eye(3)[groups] + np.random.default_rng(0).normal(size=(120, 3))
-    frame = pd.DataFrame(values, columns=["<script>x</script>", "$a$ #1", "=SUM(A1)"])
+    frame = pd.DataFrame(values, columns=["<script>x</script>", "$a$ #1", "=SUM(A1) a-?..."])
     frame.insert(0, "id", [f"{row:03}" for row in range(120)])
     frame["site"] = np.array(["+", "-", "<b>"])[groups]
     frame.iloc[5, 1] = np.nan
     monkeypatch.chdir(tmp_path)
-    frame.to_csv("my table.csv", index=False)
+    frame.to_csv("sales 📊.csv", index=False)
 
-    folder = report_on("my table.csv")
-    assert folder == Path("reports", "my table")
+    folder = report_on("sales 📊.csv")
+    assert folder == Path("reports", "sales 📊")
     assert sorted(os.listdir(folder)) == sorted([*own_data.FILES, "your-data.ipynb"])
     labels = pd.read_csv(folder / "labels.csv", dtype={"id": str})
-    assert labels.to_dict("list") == {"id": list(frame["id"]), "cluster": list(groups)}
+    assert list(labels)[:4] == ["id", "cluster", "distance", "confidence"]
+    assert labels.iloc[:, :2].to_dict("list") == {"id": list(frame["id"]), "cluster": list(groups)}
+    assert kmlib.load_model(folder / "model.json").predict(frame).tolist() == list(groups)
     assert "'=SUM(A1)" in (folder / "profiles.csv").read_text()
     page, printed = (folder / "report.html").read_text(), " ".join(capsys.readouterr().out.split())
-    for words in "3 distinct groups", "Imputed 1 blank cell", "site (ARI 1.00)":
+    for words in "3 separate groups", "Imputed 1 blank cell", "V 1.00)":
         assert words in page
         assert words in printed
+    assert page.index("separate groups") < page.index("<img") < page.index("Imputed")
+    Page(folder / "report.html").check_links()
+    assert "<title>Clusters in sales 📊</title>" in page
+    assert "=SUM(A1) a-?..." in pdf_text(folder)
     assert "<script" not in page
     assert str(tmp_path) not in page
 
@@ -68,7 +76,7 @@ def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, mo
     execution.write(notebook, path)
     assert execution.execute(path, {}, folder).cells[-1].outputs[0].text == "3\n"
     with pytest.raises(FileExistsError, match="changes that a new report would erase"):
-        report_on("my table.csv")
+        report_on("sales 📊.csv")
 
 
 def test_bad_input_gives_its_cause_and_leaves_nothing(tmp_path):
@@ -81,3 +89,28 @@ def test_a_report_never_replaces_its_input(tmp_path):
     (tmp_path / "labels.csv").write_text("a,b\n1,2\n3,4\n")
     with pytest.raises(ValueError, match="it is an input"):
         report_on(tmp_path / "labels.csv", output=tmp_path)
+
+
+def test_the_kind_picks_the_notebook_and_the_file_is_read_once(tmp_path, monkeypatch):
+    cells = [
+        "import kmlib, os; os.remove(dataset)\ndata = kmlib.load(dataset, **load_options)",
+        "from kmlib.report.show import say; say('# ' + data.kind)",
+        "open('scales.toml', 'w').write('draft')",
+    ]
+    names = "\n".join(
+        f"{name} = None" for name in ["dataset", "k", "load_options", "analyse_options", "output"]
+    )
+    template = write_notebook(tmp_path / "t.ipynb", names, *map(new_code_cell, cells))
+    monkeypatch.setattr(own_data, "_template", lambda name: template)
+    monkeypatch.chdir(tmp_path)
+    Path("s.toml").write_text('range = [1, 5]\n[scales]\nmood = ["a", "b"]')
+
+    def run():
+        Path("answers.csv").write_text("a,b\n1,2\n3,4\n5,5\n")
+        return report_on("answers.csv", analyse_options={"scales": "s.toml"})
+
+    folder = run()
+    assert "'scales': '../../s.toml'" in (folder / "02-psychological.ipynb").read_text()
+    (folder / "scales.toml").write_text("edited")
+    with pytest.raises(FileExistsError, match="scales.toml holds changes"):
+        run()

@@ -219,7 +219,8 @@ def confidence(analysis: Analysis) -> None:
     lines = [
         f"Between clusters, with a confidence below {BORDERLINE}: {count(unsure, 'row')} "
         f"({_percent(unsure / len(rows))}).",
-        f"Odd, as far from their centre or with a wild value: {count(odd, 'row')} ({_percent(odd / len(rows))}).",
+        f"Odd (far from the centre, or with a wild value): {count(odd, 'row')} "
+        f"({_percent(odd / len(rows))}).",
     ]
     for reason, n in analysis.left_out.value_counts().items():
         lines.append(f"Without a cluster ({text(reason)}): {count(n, 'row')}.")
