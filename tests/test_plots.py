@@ -1,4 +1,5 @@
 import io
+import itertools
 from xml.etree import ElementTree
 
 import matplotlib

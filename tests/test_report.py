@@ -53,7 +53,7 @@ def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, mo
 
     folder = report_on("sales 📊.csv")
     assert folder == Path("reports", "sales 📊")
-    assert sorted(os.listdir(folder)) == sorted([*own_data.FILES, "your-data.ipynb"])
+    assert sorted(os.listdir(folder)) == sorted([*own_data.FILES, "recipe.toml", "your-data.ipynb"])
     labels = pd.read_csv(folder / "labels.csv", dtype={"id": str})
     assert list(labels)[:4] == ["id", "cluster", "distance", "confidence"]
     assert labels.iloc[:, :2].to_dict("list") == {"id": list(frame["id"]), "cluster": list(groups)}

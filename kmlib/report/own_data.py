@@ -76,14 +76,12 @@ def report_on(
             executed = execution.execute(_template(notebook), given, draft, running)
         _move_warnings(executed)
         execution.restate(executed, plain.seen_from(folder, given))
-        own = {path.name: _digest(path.read_bytes()) for path in draft.glob("*.toml")}
-        for path in (folder / name for name in own):  # a draft that is there to be edited
-            if path.is_file() and _digest(path.read_bytes()) != written.get(path.name):
-                raise _edited(path)
+        inputs += map(Path, sources)
+        own = _drafts(draft, folder, written, inputs)
         executed.metadata |= {"as_written": _sources_digest(executed), "drafts": own}
         execution.write(executed, draft / notebook)
         findings = paper.write_paper([executed], draft)
-        publish(draft, folder, [*inputs, *sources])
+        publish(draft, folder, inputs)
     print(findings)
     return folder
 
@@ -149,6 +147,22 @@ def _unedited(path: Path) -> dict[str, str]:
     if notebook.metadata.get("as_written") != _sources_digest(notebook):
         raise _edited(path)
     return notebook.metadata.get("drafts", {})
+
+
+def _drafts(
+    draft: Path, folder: Path, before: dict[str, str], inputs: list[Path]
+) -> dict[str, str]:
+    """The digests of the files that are written to be edited. None replaces one that was."""
+    digests = {}
+    for new in draft.glob("*.toml"):
+        old = folder / new.name
+        if old.is_file() and any(path.exists() and old.samefile(path) for path in inputs):
+            new.unlink()  # It was edited and passed back, as intended.
+        elif old.is_file() and _digest(old.read_bytes()) != before.get(old.name):
+            raise _edited(old)
+        else:
+            digests[new.name] = _digest(new.read_bytes())
+    return before | digests
 
 
 def _edited(path: Path) -> FileExistsError:

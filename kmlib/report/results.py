@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from kmlib.analysis.pipeline import Analysis
 
 FILES = ("labels.csv", "profiles.csv", "model.json")
+RECIPE = "recipe.toml"
 
 
 def write_results(analysis: Analysis, output: PathLike | None, **tables: pd.DataFrame) -> list[str]:
-    """Write the `FILES`, and each further table as NAME.csv, into a folder that need not exist.
+    """Write the `FILES`, the recipe and each further table, as NAME.csv, into a folder.
 
-    Returns the files' names. If `output` is None, nothing is written.
+    The folder need not exist. Returns the files' names. If `output` is None, nothing is written.
     """
     if output is None:
         return []
@@ -31,4 +32,7 @@ def write_results(analysis: Analysis, output: PathLike | None, **tables: pd.Data
     for name, table in {"profiles": analysis.profiles(), **tables}.items():
         write_csv(table, folder / f"{name}.csv")
     analysis.save(folder / "model.json")
+    if not (folder / RECIPE).exists():  # One that is there may have been edited.
+        analysis.recipe.save(folder / RECIPE)
+        names.append(RECIPE)
     return names
