@@ -107,8 +107,7 @@ def mean_intervals(
     """
     from scipy.special import stdtrit
 
-    labels = np.asarray(labels)
-    w = values.notna().mul(np.ones(len(values)) if weights is None else np.asarray(weights), axis=0)
+    w, labels = _weights(values, weights), np.asarray(labels)
     n, total = (w > 0).groupby(labels).sum(), w.groupby(labels).sum()
     mean = (values * w).groupby(labels).sum() / total
     squares = (values - mean.loc[labels].to_numpy()) ** 2
@@ -120,6 +119,35 @@ def mean_intervals(
         {name: part.where(n > HANDFUL).stack(future_stack=True) for name, part in parts.items()}
     )
     return table.rename_axis(["cluster", "feature"])
+
+
+def band_shares(
+    bands: pd.DataFrame, labels: ArrayLike, weights: ArrayLike | None = None
+) -> pd.DataFrame:
+    """The share of each cluster (columns) in each band of `Scales.severities` (rows)."""
+    w = pd.Series(1.0 if weights is None else np.asarray(weights), bands.index)
+    tables = {
+        scale: w.groupby([band.array, np.asarray(labels)], observed=False).sum().unstack()
+        for scale, band in bands.items()
+    }
+    return pd.concat(
+        {s: table / table.sum() for s, table in tables.items()}, names=["scale", "band"]
+    )
+
+
+def explained(
+    values: pd.DataFrame, labels: ArrayLike, weights: ArrayLike | None = None
+) -> pd.Series:
+    """The share of each column's variance that lies between the clusters: eta squared."""
+    w, groups = _weights(values, weights), np.asarray(labels)
+    centred = values - (values * w).sum() / w.sum()
+    between = (centred * w).groupby(groups).sum() ** 2 / w.groupby(groups).sum()
+    return between.sum() / (w * centred**2).sum()
+
+
+def _weights(values: pd.DataFrame, weights: ArrayLike | None) -> pd.DataFrame:
+    """Each value's weight, which is 0 for a blank."""
+    return values.notna().mul(1.0 if weights is None else np.asarray(weights), axis=0)
 
 
 def _standardised(answers: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -58,7 +58,7 @@ class Questionnaire:
         return screening.flags(dataset, self.answers(dataset), self.scales, *limits)
 
     def respondents(self, dataset: Dataset) -> pd.DataFrame:
-        """For each check, how many people `failed` it, and how many were `left out` for it first."""
+        """How many people `failed` each check, and how many were `left out` for it first."""
         failed, reasons = self.flags(dataset).sum(), self.left_out(dataset)
         left_out = [(reasons == check).sum() for check in failed.index]
         return pd.DataFrame({"failed": failed, "left out": left_out}).rename_axis("check")
@@ -72,7 +72,10 @@ class Questionnaire:
     def items(self, dataset: Dataset) -> pd.DataFrame:
         """Each item's `wording`, where the file gives it, and its `lowest` and `highest` answer."""
         rows = {
-            item: (_about(dataset, item).wording, *(self.scales.range_of(item) or self.ranges[item]))
+            item: (
+                _about(dataset, item).wording,
+                *(self.scales.range_of(item) or self.ranges[item]),
+            )
             for item in self.inputs
         }
         return pd.DataFrame.from_dict(rows, "index", columns=["wording", "lowest", "highest"])
