@@ -49,7 +49,7 @@ class Expression:
 
     def features(self, dataset: Dataset) -> pd.DataFrame:
         """The kept genes' normalised log2 values, by symbol. A gene that is absent is blank."""
-        X, kind = values_of(dataset)[0], _kind(dataset)
+        X, kind = values_of(dataset)[0], kind_in(dataset)
         if (kind == "logged") != (self.values == "logged"):
             raise ValueError(
                 f"The model was fitted to {KINDS[self.values]}, but the new values look like "
@@ -105,7 +105,7 @@ class Expression:
     ) -> pd.DataFrame:
         """Each cluster's `n` genes that differ most from all other samples, in standard deviations.
 
-        `mean` and `others` are of the normalised logarithms, so the fold change is their difference.
+        `mean` and `others` are means of normalised logarithms, and the fold change is their gap.
         """
         logs, k = features.to_numpy(), labels.max() + 1
         known, sums, squares = np.zeros((3, k, logs.shape[1]))
@@ -208,7 +208,7 @@ def is_expression(dataset: Dataset) -> bool:
 def fit_expression(dataset: Dataset, genes: int | None = None) -> Expression:
     """Fit the recipe to a data set, keeping its `genes` most variable genes."""
     wanted = GENES if genes is None else as_count(genes, "genes")
-    (X, names), kind = values_of(dataset), _kind(dataset)
+    (X, names), kind = values_of(dataset), kind_in(dataset)
     sizes = sizes_of(dataset, kind)
     if (sizes > 0).sum() < 2:
         raise ValueError(
@@ -249,7 +249,7 @@ def fit_expression(dataset: Dataset, genes: int | None = None) -> Expression:
 
 
 def components_above_noise(X: np.ndarray) -> int:
-    """Horn's parallel analysis: how many components hold more than they do with each gene shuffled."""
+    """Horn's parallel analysis: how many components hold more than with each gene shuffled."""
     most = min(MOST_COMPONENTS, len(X) - 1, X.shape[1])
     shuffled = np.random.default_rng(0).permuted(np.sort(X, axis=0), axis=0)
     above = fit_pca(X, most).variance > fit_pca(shuffled, most).variance
@@ -317,7 +317,7 @@ def _moments(logs: Any) -> tuple[np.ndarray, np.ndarray]:
     return means, np.nansum((logs - means) ** 2, axis=0) / n * (2 * known > n)
 
 
-def _kind(dataset: Dataset) -> str:
+def kind_in(dataset: Dataset) -> str:
     return str(dataset.options.get("values") or kind_of(values_of(dataset)[0]))
 
 
