@@ -10,7 +10,6 @@ import pytest
 from PIL import Image
 
 import kmlib
-from kmlib.analysis.preparation import SCALES
 from kmlib.cli import arguments, commands, main
 from kmlib.seeding import SEEDINGS
 
@@ -57,7 +56,46 @@ def test_json_is_alone_on_stdout_and_labels_keep_ids_and_order(run, table):
     assert result["sse"] == pytest.approx(sse)
     assert "my-data-clusters.png" in err
     labels = pd.read_csv("labels.csv", dtype={"id": str})
-    assert labels.to_dict("list") == {"id": list(table.index), "cluster": [1] * 10 + [0] * 20}
+    assert labels[["id", "cluster"]].to_dict("list") == {
+        "id": list(table.index),
+        "cluster": [1] * 10 + [0] * 20,
+    }
+
+
+def test_a_saved_model_is_applied_and_refitted(run, table):
+    words = ["--save=m.json", "--save-recipe=r.toml", "--labels=fit.csv", "--names=Low,High"]
+    status, out, _ = run("cluster", "my data.csv", "2", *words)
+    assert (status, "role     coding  transform  weight" in out) == (0, True)
+    status, out, _ = run("apply", "m.json", "my data.csv", "--labels=l.csv", "--table=t.csv")
+    assert (status, "Drift of the means" in out) == (0, True)
+    assert Path("l.csv").read_text() == Path("fit.csv").read_text()
+    back = pd.read_csv("t.csv", dtype={"id": str}).set_index("id")
+    pd.testing.assert_frame_equal(back[["a", "b", "c"]], table)
+    assert back["cluster_name"].tolist() == ["High"] * 10 + ["Low"] * 20
+
+    table[:14].to_csv("new.csv")
+    result = json.loads(
+        run("cluster", "new.csv", "auto", "--init=m.json", "--recipe=r.toml", "--json")[1]
+    )
+    assert result["sizes"] == [4, 10]
+    table.assign(b=table["b"] * 1000).to_csv("new.csv")
+    status, _, err = run("apply", "m.json", "new.csv")
+    assert (status, "b (" in err, "add --no-check" in err) == (1, True, True)
+    assert run("apply", "m.json", "new.csv", "--no-check")[0] == 0
+    assert Path("new-labels.csv").exists()
+
+
+def test_messages_name_flags_in_the_command_and_parameters_in_python(run, table):
+    table.assign(a=[-99, -98, *table["a"][2:]]).to_csv("codes.csv")
+    assert "add --missing=-99,-98;" in run("cluster", "codes.csv", "2")[2]
+    with pytest.raises(ValueError, match='add `missing="-99,-98"`;'):
+        kmlib.load("codes.csv")
+
+
+def test_weights_and_a_chosen_k(run, table):
+    table.assign(w=[3] * 10 + [1] * 20).to_csv("w.csv")
+    result = json.loads(run("cluster", "w.csv", "auto", "--k-max=5", "--weights=w", "--json")[1])
+    assert (result["sizes"], result["features"]) == ([30, 20], 3)
 
 
 def test_elbow_gives_the_published_minima(run):
@@ -190,5 +228,4 @@ def test_slow_libraries_are_not_imported(words, unwanted):
 
 
 def test_the_choices_are_the_librarys():
-    assert set(arguments.SCALES) == set(SCALES)
     assert set(arguments.SEEDINGS) == set(SEEDINGS)

@@ -176,7 +176,10 @@ def test_a_code_may_be_a_word_or_belong_to_one_column(load):
 
 @pytest.mark.parametrize(
     ("sheet", "message"),
-    [("key,site\nx,1\ny,2\n", "No column .*--samples"), ("key,site\nP1,a\nP1,b\n", "twice: P1")],
+    [
+        ("key,site\nx,1\ny,2\n", "No column of the sample sheet"),
+        ("key,site\nP1,a\nP1,b\n", "twice: P1"),
+    ],
 )
 def test_a_sample_sheet_that_cannot_be_joined(load, tmp_path, sheet, message):
     (tmp_path / "sheet.csv").write_text(sheet)

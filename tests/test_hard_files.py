@@ -104,11 +104,8 @@ def test_rna_seq_counts_with_genes_in_rows(saved, scale):
     means = rng.lognormal(3, 2, (3000, 1)) * np.exp(changes[:, groups]) * rng.lognormal(0, 0.8, 60)
     table = pd.DataFrame(rng.negative_binomial(10, 10 / (10 + means))).add_prefix("S")
     path = saved(table.rename(index="G{}".format).reset_index(names="gene"))
-    assert kmlib.load(path).notes[0].startswith("Took 3,000 rows by gene (G0, G1, ...)")
-    assert "--transpose" in kmlib.load(path).notes[1]
-
-    result = kmlib.analyse(kmlib.load(path, transpose=True), 3, scale=scale)
-    assert result.notes[0].startswith("Took 60 rows by sample (S0, S1, ...)")
+    result = kmlib.analyse(path, 3, scale=scale)
+    assert result.notes[0].startswith("Took 60 samples (S0, S1")
     assert adjusted_rand_score(groups, result.labels) == 1
 
 
@@ -117,4 +114,4 @@ def test_one_severity_continuum_has_no_groups(saved):
     answers = (rng.gamma(2, 0.5, (1000, 1)) + rng.normal(0, 0.6, (1000, 12))).round().clip(0, 3)
     choice = kmlib.analyse(saved(pd.DataFrame(answers).add_prefix("q"))).choice
     assert choice.k == 1
-    assert "no distinct groups" in choice.reason.lower()
+    assert "no evidence of groups" in choice.reason.lower()

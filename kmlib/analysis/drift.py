@@ -52,6 +52,20 @@ def drift_table(features: pd.DataFrame, fitted: Reference) -> pd.DataFrame:
     return pd.DataFrame(table, features.columns).rename_axis("feature")
 
 
+def describe_drift(drift: pd.DataFrame, assignments: pd.DataFrame) -> list[str]:
+    """Sentences on the largest shifts, and on the rows that fit no cluster well."""
+    shifts = drift["shift"].dropna().sort_values(key=abs, ascending=False).head(3)
+    largest = listing(f"{shorten(name, 30)} {shift:+.2f}" for name, shift in shifts.items())
+    notes = [
+        f"Drift of the means, in fitted standard deviations, largest first: {largest or 'none'}."
+    ]
+    if odd := assignments["odd"].sum():
+        notes.append(f"Found {count(odd, 'odd row')}: far from every centre, or with a wild value.")
+    if none := assignments["cluster"].isna().sum():
+        notes.append(f"Gave no cluster to {count(none, 'row')}.")
+    return notes
+
+
 def refuse_other_units(features: pd.DataFrame, fitted: Reference, checked: np.ndarray) -> None:
     """Stop if a feature among those `checked` is plainly not on the scale that it was fitted on."""
     X = features.iloc[:: 1 + len(features) // 10_000].reset_index(drop=True).astype(float)

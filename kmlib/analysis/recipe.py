@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from kmlib._common.options import SCALES
-from kmlib._common.wording import shorten
+from kmlib._common.wording import listing, shorten
 from kmlib.io.names import find
 from kmlib.io.output import whole_file
 
@@ -124,8 +124,24 @@ class Recipe:
         with whole_file(path) as draft:
             draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
 
+    def to_text(self, most: int = 60) -> str:
+        """The table for a terminal. Past `most` columns, those that are treated alike share a line."""
+        groups: dict[Any, list[str]] = {}
+        for name, rule in self.columns.items():
+            key = name if len(self.columns) <= most else replace(rule, weight=None)
+            groups.setdefault(key, []).append(name)
+        lines = [("column", "role", "coding", "transform", "weight", "reason")]
+        for names in groups.values():
+            rule, weights = self.columns[names[0]], [self.columns[name].weight for name in names]
+            known = sorted(weight for weight in weights if weight is not None)
+            weight = " to ".join(dict.fromkeys(f"{w:.2f}" for w in known[:1] + known[-1:]))
+            which = listing([shorten(name, 32) for name in names], 1)
+            lines.append((which, rule.role, rule.coding, rule.transform, weight, rule.reason))
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
     def __repr__(self) -> str:
-        return self.table.to_string(max_rows=60, na_rep="", float_format="{:.3g}".format)
+        return self.to_text()
 
     def _repr_html_(self) -> str:
         table = self.table.to_html(max_rows=60, na_rep="", float_format="{:.3g}".format)

@@ -1,4 +1,4 @@
-"""The `kmlib` command. Whatever goes wrong ends in one line on stderr and a non-zero status."""
+"""The `kmlib` command. Whatever goes wrong ends in a message on stderr and a non-zero status."""
 
 import atexit
 import gc
@@ -56,4 +56,5 @@ def _plainly(warning: str) -> str:
 
 
 def _complain(kind: str, message: object) -> None:
-    print(f"kmlib: {kind}: {one_line(with_flags(str(message)))}", file=sys.stderr)
+    lines = map(one_line, with_flags(str(message)).split("\n"))  # Several, to paste into a file.
+    print(f"kmlib: {kind}:", "\n".join(lines), file=sys.stderr)

@@ -1,6 +1,7 @@
 """The command's arguments. An option not given is absent, so the library's default holds."""
 
 import argparse
+import csv
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -8,23 +9,25 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from kmlib import __version__
+from kmlib._common.options import SCALES
 from kmlib._common.wording import one_line
 
-# Spelled out, since importing the library's tables would make `--help` slow. A test compares them.
-SCALES = ["auto", "minmax", "standard", "log", "expression", "none"]
 SEEDINGS = ["random", "k-means++", "greedy-k-means++", "mcmc", "afk-mc2", "k-means||"]
 
 MAX_K, MAX_EFFORT, MAX_BATCH = 10_000, 10_000, 1_000_000
 MAX_LISTED_K = 500  # where each k is a fit of its own, or each cluster a line of a report
 
 IN_MEMORY_ONLY = ["batch_size", "sheet", "transpose", "samples", "decimal", "encoding", "header"]
+IN_MEMORY_ONLY += ["table", "k_max", "scales", "genes", "values"]
 
 FLAGS = {"n_components": "components", "random_state": "seed", "sample_weight": "weights"}
 
 EXAMPLES = """examples:
   kmlib cluster tissue 7           seven clusters in a bundled data set
   kmlib elbow my.csv 12            the SSE for k = 1 to 12
-  kmlib report my.xlsx             are there groups, how many, and what marks them?"""
+  kmlib report my.xlsx             are there groups, how many, and what marks them?
+  kmlib cluster may.csv 4 --save model.json
+  kmlib apply model.json june.csv --labels june-labels.csv"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,6 +42,10 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     """The arguments that were given, by the library's names for them."""
     top = _parser()
     given = vars(top.parse_args(argv))
+    if "scheduler" in given and given["k"] is None:
+        top.error("K must be a number with --scheduler")
+    if given["command"] == "elbow" and given.get("init", "").endswith(".json"):
+        top.error("an elbow needs a seeding as --init, not a model")
     if "batch_size" in given and "effort" in given:
         top.error("--effort does not apply to an online fit with --batch-size")
     if "scheduler" in given and (unfit := [o for o in IN_MEMORY_ONLY if o in given]):
@@ -77,9 +84,12 @@ def _parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     add = command("cluster", "find clusters and draw them")
-    add("k", metavar="K", type=_whole(1, MAX_K), help="the number of clusters")
+    add("k", metavar="K", type=_k, help="the number of clusters, or auto to have it chosen")
     _figure(add, "clusters")
-    add("--labels", metavar="FILE.csv", help="save each row's id and cluster")
+    _choosing(add)
+    _results(add)
+    add("--save", metavar="MODEL.json", help="save the model, for `kmlib apply`")
+    add("--save-recipe", metavar="FILE.toml", help="save the recipe, to edit for --recipe")
     add("--scheduler", metavar="local|ADDRESS", help="cluster Parquet files out of core, on Dask")
     add("--xlabel", metavar="TEXT", help="the horizontal axis's label")
     add("--ylabel", metavar="TEXT", help="the vertical axis's label")
@@ -91,6 +101,16 @@ def _parser() -> argparse.ArgumentParser:
     add = command("report", "write a report that says whether the groups are real")
     add("--k", type=_whole(1, MAX_LISTED_K), help="the number of clusters (default: chosen)")
     add("--output", "-o", metavar="DIR", help="the folder to write (default: reports/NAME)")
+    _choosing(add)
+    add("--outcomes", metavar="LIST", help="the columns to set against the clusters")
+
+    add = command("apply", "give new rows the clusters of a saved model", data=False)
+    add("model", metavar="MODEL", help="a file from --save, or a report's model.json")
+    add("data", metavar="DATA", help="the new rows, read as the fitted ones were")
+    _results(add)
+    add("--no-check", dest="check", action="store_false", help="accept values far out of range")
+    add("--json", action="store_true", help="print one JSON object; all else goes to stderr")
+    _reading(add, fitted=True)
 
     add = command("datasets", "list the named data sets", data=False)
     add("--json", action="store_true", help="print one JSON object, keyed by name")
@@ -103,20 +123,37 @@ def _figure(add: Callable[..., Any], kind: str) -> None:
     add("--json", action="store_true", help="print one JSON object; all else goes to stderr")
 
 
-def _reading(add: Callable[..., Any]) -> None:
+def _choosing(add: Callable[..., Any]) -> None:
+    add("--k-max", metavar="K", type=_whole(2, MAX_LISTED_K), help="the most clusters to consider")
+    add("--names", metavar="LIST", type=_names, help="the clusters' names: Young,Old or 1=Old")
+
+
+def _results(add: Callable[..., Any]) -> None:
+    add("--labels", metavar="FILE.csv", help="save each row's id, cluster, distance and confidence")
+    add("--table", metavar="FILE.csv", help="save the table, with the cluster as a last column")
+
+
+def _reading(add: Callable[..., Any], fitted: bool = False) -> None:
     add("--id", metavar="COLUMN", help="the column that names the rows")
-    add("--columns", metavar="LIST", action="append", help="those to cluster: a,b,q1:q20,gene_*")
+    if not fitted:
+        add("--columns", metavar="LIST", action="append", help="those to cluster: a,q1:q20,gene_*")
+        add("--scales", metavar="FILE.toml", help="a questionnaire's scales")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--missing", metavar="LIST", action="append", help="codes for no answer: 99,age=999")
-    add("--transpose", action="store_true", help="the things to cluster are the file's columns")
+    either = argparse.BooleanOptionalAction
+    add("--transpose", action=either, help="whether the things to cluster are the file's columns")
+    add("--values", metavar="KIND", help="expression: counts, estimated, tpm, intensities, logged")
     add("--samples", metavar="FILE", help="a table of annotations to join by id")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--encoding", metavar="NAME", help="the text's encoding, such as cp1252")
-    add("--header", action=argparse.BooleanOptionalAction, help="the first row holds names")
+    add("--header", action=either, help="the first row holds names")
 
 
 def _fitting(add: Callable[..., Any], online: bool) -> None:
     add("--scale", choices=SCALES, help="how to scale the columns (default: auto for a file)")
+    add("--recipe", metavar="FILE", help="an edited recipe, or a saved model's")
+    add("--weights", metavar="COLUMN", help="the column of the rows' weights")
+    add("--genes", metavar="N", type=_whole(2), help="expression: how many variable genes to use")
     add(
         "--components",
         dest="n_components",
@@ -124,8 +161,8 @@ def _fitting(add: Callable[..., Any], online: bool) -> None:
         type=lambda text: text if text == "all" else _whole(1, other="all or ")(text),
         help="cluster on N principal components (default: all the features, for a file)",
     )
-    seedings = f"{', '.join(SEEDINGS)} (default: greedy-k-means++)"
-    add("--init", choices=SEEDINGS, metavar="SEEDING", help=seedings)
+    seedings = f"{', '.join(SEEDINGS)}; or MODEL.json, whose clusters keep their numbers"
+    add("--init", type=_start, metavar="SEEDING", help=seedings)
     add("--max-iter", metavar="N", type=_whole(1), help="most Lloyd iterations (default: 100)")
     add("--no-refine", dest="refine", action="store_false", help="stop at Lloyd's local minimum")
     add("--effort", metavar="X", type=_effort, help="search X times as long for the minimum")
@@ -147,6 +184,24 @@ def _whole(least: int, most: int = 10**18, other: str = "") -> Callable[[str], i
         return int(text)
 
     return whole
+
+
+def _k(text: str) -> int | None:
+    return None if text == "auto" else _whole(1, MAX_K, "auto or ")(text)
+
+
+def _start(text: str) -> str:
+    if text not in SEEDINGS and not text.endswith(".json"):
+        expected = f"one of {', '.join(SEEDINGS)}, or a saved model"
+        raise argparse.ArgumentTypeError(f"must be {expected}, not {text!r}")
+    return text
+
+
+def _names(text: str) -> list[str] | dict[str, str]:
+    parts = [part.strip() for part in next(csv.reader([text], skipinitialspace=True))]
+    if all(re.match(r"\d+=", part) for part in parts):
+        return dict(part.split("=", 1) for part in parts)
+    return parts
 
 
 def _effort(text: str) -> float:
