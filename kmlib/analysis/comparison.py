@@ -29,8 +29,9 @@ def compare(
     """One line for each seeding, k and trial: what the seeding and the fit cost, and reached.
 
     `seedings` are names or functions, or a dict of them by label. Each is followed by Lloyd's
-    algorithm without refinement or, given a `batch_size`, by online k-means. A trial has the same
-    random seed for every seeding. `mean_distance` is from a row to its centre, not squared.
+    algorithm without refinement or, given a `batch_size`, by online k-means; with `max_iter=0`, by
+    nothing. A trial has the same random seed for every seeding. `mean_distance` is from a row to
+    its centre, not squared.
     """
     X = as_matrix(X)
     if not isinstance(seedings, Mapping):
@@ -54,19 +55,23 @@ def _trial(
     rng, started = np.random.default_rng(number), perf_counter()
     seeds = seed(X, k, method, None, rng)
     seeded = perf_counter()
+    line = {
+        "seeding_seconds": seeded - started,
+        "seeding_evaluations": seeds.evaluations,
+        "acceptance": seeds.acceptance,
+        "seeding_sse": find_nearest(X, seeds.centers)[1].sum(),
+    }
+    if max_iter == 0:
+        return line
+    resumed = perf_counter()
     if batch_size is None:
         result = fit(X, k, None, Settings(seeds.centers, max_iter=max_iter, refine=False))
     else:
         options: Any = {"batch_size": batch_size, "max_iter": max_iter, "random_state": rng}
         result = minibatch.fit(X, k, None, minibatch.Settings(seeds.centers, **options))[0]
-    finished = perf_counter()
-    return {
-        "seeding_seconds": seeded - started,
-        "total_seconds": finished - started,
-        "seeding_evaluations": seeds.evaluations,
+    return line | {
+        "total_seconds": seeded - started + perf_counter() - resumed,
         "evaluations": seeds.evaluations + result.evaluations,
-        "acceptance": seeds.acceptance,
-        "seeding_sse": find_nearest(X, seeds.centers)[1].sum(),
         "sse": result.sse,
         "mean_distance": np.sqrt(find_nearest(X, result.centers.astype(np.float64))[1]).mean(),
         "n_iter": result.n_iter,
