@@ -16,6 +16,7 @@ from typing import Any
 import kmlib
 from kmlib.io.output import whole_file
 from kmlib.report import execution, paper
+from kmlib.report.parameters import seen_from
 
 TITLE = "Four studies in k-means clustering"
 NOTEBOOKS = Path("notebooks")
@@ -50,7 +51,7 @@ def run(target: Path, settings: Iterable[str]) -> None:
         return
     with _announced(target.name):
         executed = execution.execute(NOTEBOOKS / target.name, given, Path.cwd())
-    execution.restate(executed, _seen_from(target.parent, given))
+    execution.restate(executed, seen_from(target.parent, given))
     executed.metadata.inputs = inputs
     target.parent.mkdir(parents=True, exist_ok=True)
     execution.write(executed, target)
@@ -153,17 +154,6 @@ def _contents(path: Path) -> list[tuple[str, str]]:
 
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [(f.name, checksum(f)) for f in files if f.is_file() and "__pycache__" not in f.parts]
-
-
-def _seen_from(folder: Path, given: Parameters) -> Parameters:
-    """The parameters as the notebook in `folder` needs them, without an absolute path."""
-
-    def relative(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: relative(part) for name, part in value.items()}
-        return os.path.relpath(os.path.expanduser(value), folder) if _is_path(value) else value
-
-    return relative(given)
 
 
 def _digest(*parts: object) -> str:
