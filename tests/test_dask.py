@@ -139,7 +139,7 @@ def test_the_command_equals_the_one_in_memory(client, folder, capsys, options):
 
 
 def test_a_sample_keeps_the_ends_for_min_max(folder, monkeypatch):
-    monkeypatch.setattr(out_of_core, "SAMPLE_CELLS", 1)
+    monkeypatch.setattr(out_of_core, "SAMPLE_VALUES", 1)
     read = out_of_core.read_folder(Path("my table"), {"columns": "a,c"}, {"scale": "minmax"})
     assert len(read.space.matrix) < 1200
     np.testing.assert_allclose(read.matrix().compute(), kmlib.min_max_scale(folder[["a", "c"]]))
