@@ -31,6 +31,7 @@ _EXPORTS: dict[str, list[str]] = {
     "analysis.model_file": ["load_model"],
     "analysis.recipe": ["Recipe"],
     "explorer.sources": ["explored"],
+    "analysis.expression_quality": ["sample_quality", "technical_effects"],
     "data": ["Dataset", "datasets", "load"],
     "analysis.preparation": ["Preparation", "prepare"],
     "_engine.threads": ["threads"],

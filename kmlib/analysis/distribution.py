@@ -48,7 +48,7 @@ def common_values(x: np.ndarray) -> np.ndarray:
 def has_heavy_tail(x: np.ndarray) -> bool:
     """Whether the values are mostly positive, skewed, and reach far above their median.
 
-    A small, distant group skews a column too. A tail differs from it in being spread out.
+    A small, distant group skews a column too. A tail differs from it in having no wide gap.
     """
     cut = few(len(x)) if len(x) < 1000 else len(x) // 1000 + HANDFUL
     x = x[cut : len(x) - cut]
@@ -57,7 +57,7 @@ def has_heavy_tail(x: np.ndarray) -> bool:
     deviations = (x - x.mean()) / (x[-1] - x[0])
     squares = deviations * deviations
     is_skewed = np.mean(squares * deviations) > np.mean(squares) ** 1.5
-    is_spread = x[-1] - x[-max(10, len(x) // 33)] > (x[-1] - x[0]) / 4
+    is_spread = np.diff(x[: 1 - max(8, len(x) // 50)]).max() < (x[-1] - x[0]) / 2
     positive = x[x.searchsorted(0, "right") :]
     return bool(is_skewed and is_spread and x[-1] > 4 * positive[len(positive) // 2])
 

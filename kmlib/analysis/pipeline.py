@@ -57,7 +57,7 @@ class Space:
     @property
     def step(self) -> Any:
         """The fitted step of expression data or a questionnaire, or None."""
-        return self.preparation.fitted.step
+        return self.preparation.step
 
     @property
     def notes(self) -> list[str]:
@@ -306,8 +306,8 @@ def project(
     preparation = fit_recipe(data, given, weights, scales)
 
     if n_components == "default":
-        own = data.components if as_named else None
-        n_components = own or getattr(preparation.fitted.step, "n_components", None)
+        own = data.components if as_named and preparation.step is None else None
+        n_components = own or getattr(preparation.step, "n_components", None)
     kept = None if n_components in (None, "all") else as_count(n_components, "n_components")
     prepared = preparation.matrix
     components = fit_pca(prepared, max(kept or 1, min(2, *prepared.shape)))

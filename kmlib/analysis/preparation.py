@@ -21,7 +21,7 @@ from kmlib.analysis.fitted import (
 )
 from kmlib.analysis.fitting import MEASURED, fit_transform
 from kmlib.analysis.proposal import as_read, propose
-from kmlib.analysis.recipe import Recipe, Rule, as_recipe
+from kmlib.analysis.recipe import Recipe, Rule
 from kmlib.data import as_dataset
 from kmlib.io.dataset import Dataset
 from kmlib.io.names import find
@@ -43,6 +43,11 @@ class Preparation:
     @property
     def recipe(self) -> Recipe:
         return self.fitted.recipe
+
+    @property
+    def step(self) -> Any:
+        """The fitted step of expression data or a questionnaire, or None."""
+        return self.fitted.step
 
     @property
     def scale(self) -> str:
@@ -73,17 +78,20 @@ class Preparation:
         return "\n".join([f"Preparation of {count(len(self.matrix), 'row')}", *self.notes])
 
 
-def prepare(features: Any, scale: str = "auto", *, recipe: Any = None) -> Preparation:
-    """Fit the preparation of a table of numbers, in which blanks are NaN.
+def prepare(features: Any, scale: str = "auto", *, genes: int | None = None) -> Preparation:
+    """Fit the preparation of a table of numbers, in which blanks are NaN, or of a data set.
 
     - "auto": what suits each column, and a metric learned from the data; or "expression", for what
       looks like gene expression.
     - "minmax", "standard": that scaling of each column.
     - "log": logarithms of the columns with heavy tails, then min-max.
-    - "expression": normalised logarithms of the most variable genes.
+    - "expression": normalised logarithms of the `genes` most variable genes.
     - "cosine", "correlation": each row at unit length, after centring for "correlation".
     - "none": the columns as they are.
     """
+    recipe = Recipe(scale=scale, genes=genes)
+    if isinstance(features, Dataset):
+        return fit_recipe(features, recipe)
     if not isinstance(features, pd.DataFrame):
         X = as_matrix(features, finite=False)
         names = [f"column_{j + 1}" for j in range(X.shape[1])]
@@ -95,7 +103,7 @@ def prepare(features: Any, scale: str = "auto", *, recipe: Any = None) -> Prepar
     data = plain_dataset(features)
     if scale == "auto" and features.shape[1] >= 200:  # Reading tells whether they are genes.
         data = replace(data, kind=as_dataset(data.features.to_numpy(), missing="none").kind)
-    return fit_recipe(data, replace(as_recipe(recipe), scale=scale), keep_rows=True)
+    return fit_recipe(data, recipe, keep_rows=True)
 
 
 def fit_recipe(

@@ -103,6 +103,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--output", "-o", metavar="DIR", help="the folder to write (default: reports/NAME)")
     _choosing(add)
     add("--outcomes", metavar="LIST", help="the columns to set against the clusters")
+    add("--known", metavar="COLUMN", help="expression: the annotation with the known types")
+    add("--batch", metavar="COLUMN", help="expression: the annotation with the batches")
+    add("--cohort", metavar="FILE", help="expression: further samples to label")
 
     add = command("apply", "give new rows the clusters of a saved model", data=False)
     add("model", metavar="MODEL", help="a file from --save, or a report's model.json")

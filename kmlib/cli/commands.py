@@ -135,9 +135,11 @@ def report(given: Arguments) -> None:
 
     if "threads" in given:  # the notebook runs in a process of its own
         os.environ["OMP_NUM_THREADS"] = str(given["threads"])
+    study = _pick(given, ["known", "batch", "cohort"])
     folder = report_on(
         given["data"],
         **_pick(given, ["k", "output", "outcomes"]),
+        **({"parameters": study} if study else {}),
         load_options=_pick(given, READING),
         analyse_options=_pick(given, [*PROJECTING, *FITTING, "names"]),
     )
