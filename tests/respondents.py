@@ -112,6 +112,18 @@ def survey_monkey(labels=AGREE):
     return _with_rows(table, parts).set_axis(questions, axis=1)
 
 
+def expanded_survey_monkey():
+    table = survey_monkey()
+    headings, columns = [], []
+    for j, question in enumerate(table.columns):
+        part, values = table.iloc[0, j], table.iloc[1:, j]
+        for choice in AGREE if part.startswith("Statement") else [None]:
+            headings.append(question if choice in (None, AGREE[0]) else "")
+            own = values.where(values == choice, "") if choice else values
+            columns.append([f"{part} - {choice}" if choice else part, *own])
+    return pd.DataFrame(zip(*columns, strict=True), columns=headings)
+
+
 def google_forms(labels=AGREE, grids=True):
     names = [f"How far? [I feel {c}]" if grids else f"I often feel like {c}." for c in "ABCDEFGHIJ"]
     own = {"Timestamp": STARTS.strftime("%Y/%m/%d %I:%M:%S %p GMT+1"), "How old are you?": AGE}

@@ -20,6 +20,7 @@ EXPORTS = {
     "old Qualtrics": made.legacy_qualtrics(),
     "SurveyMonkey": made.survey_monkey(),
     "SurveyMonkey in numbers": made.survey_monkey(None),
+    "SurveyMonkey, expanded": made.expanded_survey_monkey(),
     "Google Forms": made.google_forms(),
     "Google Forms with linear scales": made.google_forms(None, grids=False),
     "REDCap": made.redcap(),
@@ -136,6 +137,24 @@ def test_an_unknown_word_among_known_ones_stops_until_it_is_called_blank():
         kmlib.load(table)
     for options in {"missing": "pass"}, {"scales": {"blank": ["Pass"]}}:
         assert kmlib.load(table, **options).features.isna().sum(axis=None) == 1
+
+
+def test_a_code_among_words_is_blank_and_an_income_is_no_item():
+    table = made.plain(AGREE).assign(income=np.array(["Low", "Medium", "High"])[made.GROUPS])
+    table.iloc[3, 0] = "-99"
+    features = kmlib.load(table).features
+    assert (features.shape[1], features.isna().sum(axis=None)) == (10, 1)
+
+
+def test_a_declared_missing_value_is_no_level(tmp_path):
+    table = made.plain().iloc[:, :10]
+    table.loc[0, "mood1"] = 9
+    values = dict.fromkeys(table, {**dict(enumerate(GERMAN, 1)), 9: "Keine Angabe"})
+    declared = {"variable_value_labels": values, "missing_ranges": dict.fromkeys(table, [9])}
+    pyreadstat.write_sav(table, tmp_path / "survey.sav", **declared)
+    data = kmlib.load(tmp_path / "survey.sav")
+    assert np.isnan(data.features.iloc[0, 0])
+    assert data.columns["mood1"].levels == tuple(enumerate(GERMAN, 1))
 
 
 def test_ordered_categoricals_declare_their_order():

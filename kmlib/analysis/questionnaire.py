@@ -15,6 +15,7 @@ from kmlib.io.answers import plain
 from kmlib.io.dataset import Column, Dataset
 from kmlib.io.items import battery
 from kmlib.io.scales import Scales, read_scales, toml
+from kmlib.io.worded import MOST_ANSWERS
 
 Range = tuple[float, float]
 
@@ -193,10 +194,9 @@ def _completed(
     if not groups:
         for item in given.items:
             codes = tuple(code for code, _ in levels[item])
-            is_long = answers[item].max() > 11
-            groups[str(codes or (battery(item, _about(dataset, item).wording), is_long))].append(
-                item
-            )
+            stem = battery(item, _about(dataset, item).wording)
+            kin = (stem or item) if answers[item].max() > MOST_ANSWERS else (stem, "short")
+            groups[str(codes or kin)].append(item)
     spans, scales = {}, {}
     for name, items in groups.items():
         codes = tuple(code for item in items for code, _ in levels[item])

@@ -71,15 +71,10 @@ def choose(
 def describe(
     flags: pd.DataFrame, reasons: np.ndarray, checks: Collection[str], min_seconds: float
 ) -> list[str]:
-    """The notes on who was left out, and on who failed a check but was kept."""
+    """The notes on the checks that were made, and on who failed a check but was kept."""
     details = {TOO_FAST: f" (under {min_seconds:g} seconds)", STRAIGHT: " (one answer throughout)"}
-    parts = [
-        f"{n:,} {check}{details.get(check, '')}"
-        for check in flags
-        if (n := (reasons == check).sum())
-    ]
-    total = f"{(reasons != '').sum():,} of {count(len(reasons), 'respondent')}"
-    notes = [f"Left out {total}: {', '.join(parts)}."] if parts else []
+    made = [f"{check}{details.get(check, '')}" for check in flags if check in checks]
+    notes = [f"Screened the respondents for: {', '.join(made)}."]
     for check in flags:
         if check in CHECKS and check not in checks and (n := flags[check][reasons == ""].sum()):
             notes.append(

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby
 
 import numpy as np
+import pyarrow.compute as pc
 
-from kmlib.io.cells import Cells, cell_text, is_number
+from kmlib.io.cells import Cells, as_text, cell_text, is_number
 from kmlib.io.dataset import Column
 from kmlib.io.roles import name_columns
 
@@ -73,6 +75,7 @@ _TIMESTAMP = (
     "timestamp|zeitstempel|horodateur|marcatemporal|carimbodedatahora|tijdstempel|"
     "informazionicronologiche|sygnaturaczasowa|tidsstämpel|отметкавремени|タイムスタンプ"
 )
+_UNNAMED = r"(Unnamed: \d+)?"  # As pandas reads an empty heading.
 _LEGACY = (
     *("ResponseID", "ResponseSet", "Name", "ExternalDataReference", "EmailAddress", "IPAddress"),
     *("Status", "StartDate", "EndDate", "Finished"),
@@ -181,15 +184,30 @@ def _monkey_header(cells: Cells) -> list[str]:
     if not parts or parts[0] or not any(parts):
         return []
     _drop_first(cells)
-    question, wordings = "", []
-    for j, name in enumerate(cells.names):
-        question = question if re.fullmatch(r"(Unnamed: \d+)?", name) else name
-        if parts[j].lower() in ("response", "open-ended response"):
-            parts[j] = ""
-        wordings.append(f"{question} - {parts[j]}" if parts[j] else question)
-    times = Counter(parts + cells.names)
-    cells.names = [p if p and times[p] == 1 else w for p, w in zip(parts, wordings, strict=True)]
+    questions = list(accumulate(cells.names, lambda a, b: a if re.fullmatch(_UNNAMED, b) else b))
+    parts = ["" if part.lower() in ("response", "open-ended response") else part for part in parts]
+    headings = _condense(cells, list(zip(questions, parts, strict=True)))
+    wordings = [f"{question} - {part}" if part else question for question, part in headings]
+    times = Counter(text for heading in headings for text in heading)
+    pairs = zip(headings, wordings, strict=True)
+    cells.names = [part if part and times[part] == 1 else whole for (_, part), whole in pairs]
     return wordings
+
+
+def _condense(cells: Cells, headings: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """An expanded export has a column for each choice, "row - choice". Make one of a row's."""
+    columns, condensed = [], []
+    pairs = zip(headings, cells.columns, strict=True)
+    for heading, run in groupby(pairs, lambda pair: (pair[0][0], pair[0][1].rpartition(" - ")[0])):
+        own, choices = map(list, zip(*run, strict=True))
+        text = [as_text(column) for column in choices] if len(own) > 1 else []
+        ticks = sum((column.is_valid().to_numpy() for column in text), np.zeros(1))
+        if text and ticks.max() <= 1 and all(pc.count_distinct(c).as_py() <= 1 for c in text):
+            own, choices = [heading], [pc.coalesce(*text)]
+        condensed += own
+        columns += choices
+    cells.columns = columns
+    return condensed
 
 
 def _row(cells: Cells, i: int) -> list[str]:

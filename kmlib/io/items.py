@@ -14,7 +14,8 @@ BATTERY = 3  # The fewest items that are recognised by their likeness.
 _BACKGROUND = (
     r"\b(age|agegr\w*|gender|sex|race|ethnic\w*|hispanic|educ\w*|edu|degree|marital|income|salary|"
     r"employment|occupation|religion|nationality|country|region|language|household|children|"
-    r"birth|born|tenure|department|condition|arm|wave|visit|consent|alter|geschlecht)\b"
+    r"birth|born|ses|socio\w*|"
+    r"tenure|department|condition|arm|wave|visit|consent|alter|geschlecht)\b"
 )
 _ASKS_BACKGROUND = (
     rf"^(what|which|please (indicate|select|enter|state|specify|choose))\b.{{0,60}}{_BACKGROUND}"

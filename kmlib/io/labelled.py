@@ -21,16 +21,20 @@ def read_labelled(data: bytes, is_spss: bool) -> Cells:
     """The variables, with the declared missing values blank."""
     read = pyreadstat.read_sav if is_spss else pyreadstat.read_dta
     try:
-        about = read(io.BytesIO(data), metadataonly=True)[1]
+        about = read(io.BytesIO(data), metadataonly=True, user_missing=True)[1]
         check_shape(about.number_rows or 0, len(about.column_names))
-        frame, about = read(io.BytesIO(data))
+        frame = read(io.BytesIO(data))[0]
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         program = "SPSS" if is_spss else "Stata"
         raise ValueError(f"This {program} file cannot be read ({error}).") from None
     declared = {}
     for name in frame:
         frame[name] = _with_dates(frame[name].infer_objects(), about.original_variable_types[name])
-        labels = about.variable_value_labels.get(name, {})
+        labels = {
+            code: label
+            for code, label in about.variable_value_labels.get(name, {}).items()
+            if not any(r["lo"] <= code <= r["hi"] for r in about.missing_ranges.get(name, ()))
+        }
         if frame[name].dtype.kind in "iuf":
             declared[name] = _numeric(frame[name], labels, about.variable_measure.get(name))
             if declared[name].kind != "category" and not declared[name].levels:

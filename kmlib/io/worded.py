@@ -21,11 +21,33 @@ from kmlib.io.answers import (
 from kmlib.io.cells import Cells, as_text, is_number, is_text, read_numbers
 from kmlib.io.dataset import Column
 from kmlib.io.items import battery
+from kmlib.io.missing import CODES
 from kmlib.io.scales import Scales, toml
 
 MOST_ANSWERS = 11  # On one scale, as from 0 to 10.
 _MOST_SPELLINGS = 40
+_CODES = {f"{code:g}" for code in CODES if abs(code) > MOST_ANSWERS}
 _MANY = 100  # Answers, among which a level that is on offer would have been chosen.
+
+
+class Blanks:
+    """What means no answer: "don't know" and its kind, and the user's own words and codes."""
+
+    def __init__(self, scales: Scales, more: Iterable[str]) -> None:
+        self.listed = {plain(word) for word in (*scales.blank, *more)}
+        self.answers = {plain(label) for told in scales.answers.values() for label in told}
+
+    def has(self, label: str) -> bool:
+        code, words = numbered(label) or (np.nan, label)
+        if plain(label) in self.answers:
+            return False
+        own = {plain(label), *([plain(words), f"{code:g}"] if words else [])}
+        return is_no_answer(words or label) or not own.isdisjoint(self.listed)
+
+    def without(self, levels: Levels) -> Levels:
+        """The levels that are answers, without any numbers in their labels."""
+        words = ((code, (numbered(label) or (0, ""))[1] or label) for code, label in levels)
+        return tuple((code, x) for code, x in words if not (self.has(x) or self.has(f"{code:g}")))
 
 
 class Worded:
@@ -35,9 +57,8 @@ class Worded:
     each answer, and `levels` the whole scale. `usual` are the columns whose words gave the order.
     """
 
-    def __init__(self, cells: Cells, names: Iterable[str], scales: Scales, blank: Iterable[str]):
-        self.cells, self.scales = cells, scales
-        self.blank = {plain(word) for word in (*scales.blank, *blank)}
+    def __init__(self, cells: Cells, names: Iterable[str], scales: Scales, blanks: Blanks) -> None:
+        self.cells, self.scales, self.blanks = cells, scales, blanks
         self.columns = dict(zip(cells.names, cells.columns, strict=True))
         self.labels: dict[str, list[str]] = {}
         self.codes: dict[str, dict[str, float]] = {}
@@ -45,7 +66,9 @@ class Worded:
         self.usual: set[str] = set()
         for name in names:
             if spellings := few_words(self.columns[name]):
-                self.labels[name] = [word for word in spellings if not self.is_blank(word)]
+                labels = [label for label in spellings if not blanks.has(label)]
+                if not all(map(is_number, labels)):  # Among words, -99 is no answer.
+                    self.labels[name] = [label for label in labels if label not in _CODES]
         ranked = {}
         for name, labels in self.labels.items():
             if self._as_told(name) or self._as_numbered(name):
@@ -60,12 +83,6 @@ class Worded:
         for name, own in self.levels.items():  # Others show the numbered levels that nobody chose.
             self.levels[name] = own and next(full for full in longest if set(own) <= set(full))
         self._by_family(ranked)
-
-    def is_blank(self, label: str) -> bool:
-        if any(plain(label) in map(plain, told) for told in self.scales.answers.values()):
-            return False
-        words = (numbered(label) or (0, ""))[1] or label
-        return is_no_answer(words) or plain(label) in self.blank or plain(words) in self.blank
 
     def numbers(self, name: str) -> np.ndarray:
         """A column's codes, NaN where it is blank."""
@@ -169,9 +186,16 @@ class Worded:
 
     def _between_ends(self, name: str) -> bool:
         """As in "Strongly disagree", 2, 3, 4, "Strongly agree"."""
-        numbers = {x: part[0] for x in self.labels[name] if (part := numbered(x)) and not part[1]}
-        ends = [label for label in self.labels[name] if label not in numbers]
-        if not numbers or len(ends) != 2 or not families_of(ends):
+        words = {n: [x for x in labels if not is_number(x)] for n, labels in self.labels.items()}
+        pairs = (own for own in words.values() if len(own) == 2 and families_of(own))
+        ends = next((pair for pair in pairs if set(words[name]) <= set(pair)), None)
+        if not ends or words[name] == self.labels[name]:
+            return False
+        alike = [
+            x for n, labels in self.labels.items() if set(words[n]) <= set(ends) for x in labels
+        ]
+        numbers = {x: part[0] for x in alike if (part := numbered(x))}
+        if len(numbers) < len(set(alike) - set(ends)):
             return False
         span = self.scales.range_of(name) or (min(numbers.values()) - 1, max(numbers.values()) + 1)
         codes = dict(zip(in_likely_order(ends), span, strict=True))
@@ -184,7 +208,7 @@ class Worded:
         if not (pa.types.is_dictionary(column.type) and column.type.ordered):
             return False
         order = [label.strip() for label in column.chunk(0).dictionary.to_pylist()]
-        order = [label for label in order if not self.is_blank(label)]
+        order = [label for label in order if not self.blanks.has(label)]
         self._check_size(name, order)
         first = (self.scales.range_of(name) or [1])[0]
         codes = {label: first + i for i, label in enumerate(order)}
@@ -249,16 +273,15 @@ def few_words(column: pa.ChunkedArray) -> list[str]:
     return sorted(cells.to_pylist())
 
 
-def settle_labels(cells: Cells, name: str) -> None:
+def settle_labels(cells: Cells, name: str, blanks: Blanks) -> None:
     """Blank a labelled rating's "don't know" codes, and use its words if the codes are unordered.
 
     Stata's `encode` numbers the answers by the alphabet.
     """
     declared, j = cells.declared[name], cells.names.index(name)
-    words = {code: (numbered(x) or (0, ""))[1] or x for code, x in declared.levels}
-    answers = {code: label for code, label in words.items() if not is_no_answer(label)}
+    answers = dict(blanks.without(declared.levels))
     values = read_numbers(cells, j)[0]
-    values = np.where(np.isin(values, list(words.keys() - answers)), np.nan, values)
+    values = np.where(np.isin(values, list(dict(declared.levels).keys() - answers)), np.nan, values)
     cells.columns[j] = pa.chunked_array([pa.array(values, from_pandas=True)])
     cells.declared[name] = replace(declared, levels=tuple(answers.items()))
     for family in families_of(answers.values())[:1]:
