@@ -83,7 +83,7 @@ def profiles(
     bar = ax.figure.colorbar(
         image, ax=ax, extend="both" if abs(values).max() > limit else "neither", aspect=30
     )
-    bar.set_label("SDs from the overall mean")
+    bar.set_label("SDs from the mean")
     every = slice(None, None, -(-k // 20))
     ax.set_xticks(range(k)[every], map(str, table.index[every]))
     ax.set_yticks(range(len(names)), names, size="small", **canvas.verbatim("".join(names)))

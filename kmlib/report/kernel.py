@@ -30,12 +30,16 @@ class Kernel(KernelManager):
         self.clients.append(super().client(**options))
         return self.clients[-1]
 
-    def submit(self, expression: str) -> Callable[[], Any]:
-        """Start to evaluate `expression`. Returns a function that waits for its plain value."""
+    def submit(self, expression: str, then: str = "") -> Callable[[], Any]:
+        """Start to evaluate `expression`. Returns a function that waits for its plain value.
+
+        The code in `then` runs next, and nothing waits for it.
+        """
         client = self.blocking_client()
         self.clients.append(client)
         client.start_channels(iopub=False, stdin=False, hb=False, control=False)
         client.execute("", silent=True, user_expressions={"value": expression}, allow_stdin=False)
+        client.execute(then, silent=True, allow_stdin=False, stop_on_error=False)
 
         def result() -> Any:
             while self.is_alive():

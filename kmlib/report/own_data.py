@@ -24,6 +24,9 @@ NOTEBOOKS = {
     "questionnaire": "02-psychological.ipynb",
 }
 FILES = ("report.html", "report.pdf", *results.FILES)  # and the notebook, with any files of its own
+# What the kernel does while this process loads papermill.
+READ = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({dataset!r}, {load_options!r})"
+IMPORT = "import kmlib.plots.scatter, kmlib.report.sections, matplotlib.figure"
 
 
 def report_on(
@@ -64,9 +67,8 @@ def report_on(
     with TemporaryDirectory() as name:
         draft = Path(name)
         with kernel.started(draft) as running:
-            call = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({!r}, {!r})"
             values = plain.as_plain(given)
-            read = running.submit(call.format(values["dataset"], values["load_options"]))
+            read = running.submit(READ.format(**values), then=IMPORT)
             from kmlib.report import execution, paper  # while the kernel starts and reads
 
             paper.warm_up()

@@ -136,7 +136,7 @@ def profiles(analysis: Analysis) -> None:
     """)
     width = min(features.shape[1], 30)
     margin = 0.055 * min(32, max(len(str(name)) for name in features.columns))
-    size = min(2.6 + margin + 0.25 * len(large), 6.5), max(1.9, 0.9 + 0.15 * width)
+    size = min(2.6 + margin + 0.25 * len(large), 6.5), max(2.1, 0.9 + 0.15 * width)
     with figure("heatmap", "Each cluster's mean against the overall mean.", size=size) as ax:
         plots.profiles(analysis, clusters=large, ax=ax)
 
@@ -236,15 +236,17 @@ def differences(outcomes: pd.DataFrame) -> str:
     tests = _ranked(outcomes).dropna(subset="p")
     if tests.empty:
         return ""
-    opening = f"Of {count(len(tests), 'column')} that took no part in the clustering,"
     found = [
         f"{text(shorten(name))} ({test.effect.replace('eta squared', 'η²')} {test.effect_size:.2f})"
         for name, test in tests[tests["p_adjusted"] < LEVEL].iterrows()
     ]
     if not found:
-        return f"{opening} none differs between the clusters by more than chance would explain."
-    more = f", and {len(found) - 4} more" * (len(found) > 4)
-    return f"{opening} the clusters differ in {', '.join(found[:4])}{more}."
+        names = listing(tests.index, 3)
+        return f"The clusters show no clear difference in {names}, which they were not built on."
+    if len(found) > 4:
+        found[3:] = [f"{len(found) - 3} more"]
+    names = " and ".join(filter(None, [", ".join(found[:-1]), found[-1]]))
+    return f"The clusters also differ in {names}, which they were not built on."
 
 
 def outcomes(result: pd.DataFrame) -> None:
@@ -266,7 +268,7 @@ def outcomes(result: pd.DataFrame) -> None:
     say(f"""
         These columns took no part in the clustering, so they are a check from outside.
         [Table](#outcomes) describes them by cluster, and [table](#outcome-tests) tests the
-        differences{some}. {differences(result)}
+        differences{some}.
     """)
     caption = f"""The other columns in each cluster (columns): means with standard deviations, or
         percentages of the cluster. A dash stands for {HANDFUL} people or fewer."""
@@ -303,7 +305,7 @@ def recipe(analysis: Analysis) -> None:
             ["role", "coding", "transform"], sort=False, dropna=False, as_index=False
         )
         frame = alike.agg({"column": _some, "weight": _span, "reason": _some}).set_index("column")
-    say("[Table](#recipe) is the recipe. Please check that each column was taken as you meant it.")
+    say("Please check that each column was taken as you meant it ([table](#recipe)).")
     caption = "The recipe: what was done with each column, and why. A weight multiplies a feature."
     table(frame.rename(columns=str.capitalize).rename_axis("Column"), "recipe", caption)
 
