@@ -72,7 +72,7 @@ class _Column:
         cells = ["–" if blank else _cell(v, spec) for v, blank in zip(values, blanks, strict=True)]
         words = stub or any(isinstance(v, str) and not re.fullmatch(FIGURES, v) for v in values)
         self.lines = [text(label), ":--" if words else "--:", *map(text, cells)]
-        longest = max(map(len, [*cells, *str(label).split()]), default=0)
+        longest = max((len(s) + s.count("%") for s in [*cells, *str(label).split()]), default=0)
         self.width = min(longest, WRAPPED_CHARACTERS) + 2
 
 

@@ -25,7 +25,7 @@ NOTEBOOKS = {
 }
 FILES = ("report.html", "report.pdf", *results.FILES)  # and the notebook, with any files of its own
 # What the kernel does while this process loads papermill.
-READ = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({dataset!r}, {load_options!r})"
+READ = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({!r}, {!r})"
 IMPORT = "import kmlib.plots.scatter, kmlib.report.sections, matplotlib.figure"
 
 
@@ -68,7 +68,7 @@ def report_on(
         draft = Path(name)
         with kernel.started(draft) as running:
             values = plain.as_plain(given)
-            read = running.submit(READ.format(**values), then=IMPORT)
+            read = running.submit(READ.format(values["dataset"], values["load_options"]), IMPORT)
             from kmlib.report import execution, paper  # while the kernel starts and reads
 
             paper.warm_up()

@@ -31,7 +31,7 @@
 
 #let caption(words) = text(size: 9.5pt, words)
 #let Figure(words, pictures) = block(breakable: false, width: 100%, above: 1.3em, below: 1.5em, {
-  align(center, pad(x: 7%, pictures))
+  align(center, pad(x: 3%, pictures))
   caption(words)
 })
 // Only a table that would fill much of a page may run on to the next.

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from kmlib.selection.consensus import Consensus
     from kmlib.selection.silhouette import Silhouettes
 
-FEATURES, CLUSTERS, COLUMNS, BULLETS = 40, 20, 20, 8  # the most that are shown
+FEATURES, CLUSTERS, COLUMNS, BULLETS = 40, 30, 20, 8  # the most that are shown
 STABLE = 0.75  # Hennig's (2007) bound for the Jaccard overlap
 BORDERLINE = 0.7  # the confidence below which a row is counted as between clusters
 LEVEL = 0.05
@@ -144,7 +144,10 @@ def profiles(analysis: Analysis) -> None:
     labels, present = analysis.clustering.labels, features.iloc[:, places].notna()
     enough = present.groupby(labels).sum().to_numpy() > HANDFUL
     means = analysis.profiles().iloc[:, places].where(enough).loc[large[:CLUSTERS]]
-    which = "each cluster" if len(large) <= CLUSTERS else f"the first {CLUSTERS} clusters"
+    if enough.all():  # Otherwise the hidden means could be worked out from these.
+        overall = cluster_means(features.iloc[:, places], 0 * labels, analysis.weights)
+        means.loc["All"] = overall[0]
+    which = _which(len(large))
     some = f", for the {FEATURES} most telling features" * (features.shape[1] > FEATURES)
     kind = "means" if analysis.weights is None else "weighted means"
     return table(
@@ -160,11 +163,11 @@ def rules(analysis: Analysis) -> None:
     if found.table.empty:
         return
     lacking = np.setdiff1d(range(analysis.k), found.table.index)
-    say(f"""
-        The rules in [table](#rules) give {_percent(found.accuracy)} of these rows their cluster.
-        {"They are only a rough guide: the clusters rest on more." * (found.accuracy < 0.8)}
-        {f"No short rule fits cluster {listing(lacking)}." * bool(len(lacking))}
-    """)
+    say(
+        f"The rules in [table](#rules) put {_percent(found.accuracy)} of the rows in their cluster."
+        + " They are only a rough guide: the clusters rest on more." * (found.accuracy < 0.8)
+        + f" No short rule fits cluster {listing(lacking)}." * bool(len(lacking))
+    )
     caption = """Rules for the clusters. Precision is the share of a rule's rows that are in its
         cluster, and recall the share of the cluster that it fits."""
     frame = found.table.rename(columns=str.capitalize).rename_axis("Cluster")
@@ -249,12 +252,26 @@ def differences(outcomes: pd.DataFrame) -> str:
     return f"The clusters also differ in {names}, which they were not built on."
 
 
-def outcomes(result: pd.DataFrame) -> None:
-    """The table of `Analysis.outcomes`, as a paper would print it."""
+def outcomes(result: pd.DataFrame, analysis: Analysis | None = None) -> None:
+    """The table of `Analysis.outcomes`, as a paper would print it.
+
+    Given the analysis too, it names the columns that are not in the table.
+    """
     tests = _ranked(result)
-    if tests.empty:
-        return say("The table has no other column that can be shown without naming someone.")
-    clusters = [name for name in result.columns if not isinstance(name, str)][:CLUSTERS]
+    if not tests.empty:
+        _outcome_tables(result, tests)
+    if analysis is not None and len(rest := analysis.annotations.columns.difference(tests.index)):
+        say(f"""
+            Not shown: {listing(rest)}. A column that could single out people is shown only if it
+            is asked for by name, with `outcomes=`.
+        """)
+    elif tests.empty:
+        say("There are no other columns to set against the clusters.")
+
+
+def _outcome_tables(result: pd.DataFrame, tests: pd.DataFrame) -> None:
+    every = [name for name in result.columns if not isinstance(name, str)]
+    clusters = every[:CLUSTERS]
     lines = {}
     for name, test in tests.head(COLUMNS).iterrows():
         values = result.loc[name, clusters]
@@ -270,13 +287,10 @@ def outcomes(result: pd.DataFrame) -> None:
         [Table](#outcomes) describes them by cluster, and [table](#outcome-tests) tests the
         differences{some}.
     """)
-    caption = f"""The other columns in each cluster (columns): means with standard deviations, or
-        percentages of the cluster. A dash stands for {HANDFUL} people or fewer."""
-    table(
-        frame,
-        "outcomes",
-        caption.partition(" A dash")[0] if frame.notna().all(axis=None) else caption,
-    )
+    caption = f"""The other columns in {_which(len(every))} (columns): means with standard
+        deviations, or percentages of the cluster."""
+    caption += f" A dash stands for {HANDFUL} people or fewer." * bool(frame.isna().any(axis=None))
+    table(frame, "outcomes", caption)
 
     tested = {
         "n": tests["n"].astype(int),
@@ -292,7 +306,7 @@ def outcomes(result: pd.DataFrame) -> None:
     caption = """Tests of those differences. η² is the share of the variance that lies between the
         clusters, and V is Cramér's; both run from 0 to 1. The adjustment for many tests is Holm's.
         The tests take the rows to be independent."""
-    return table(pd.DataFrame(tested).head(COLUMNS).rename_axis("Column"), "outcome-tests", caption)
+    table(pd.DataFrame(tested).head(COLUMNS).rename_axis("Column"), "outcome-tests", caption)
 
 
 def recipe(analysis: Analysis) -> None:
@@ -327,6 +341,10 @@ def _prose(note: str) -> str:
         part if j % 2 else " " * part.startswith(" ") + text(part) + " " * part.endswith(" ")
         for j, part in enumerate(parts)
     )
+
+
+def _which(k: int) -> str:
+    return "each cluster" if k <= CLUSTERS else f"the first {CLUSTERS} clusters"
 
 
 def _title(analysis: Analysis, cluster: int) -> str:
