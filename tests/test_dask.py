@@ -1,6 +1,8 @@
+import gc
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import dask.array as da
@@ -8,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, futures_of
 from oracle import blobs, same_partition
 
 import kmlib
@@ -148,3 +150,57 @@ def test_a_sample_keeps_the_ends_for_min_max(folder, monkeypatch):
 def test_labels_are_not_written_among_the_input(folder, capsys):
     assert main(["cluster", "my table", "3", "--scheduler=local", "--labels=my table/l.parquet"])
     assert "input folder" in capsys.readouterr().err
+
+
+def test_weights_unusable_rows_and_the_model_equal_those_in_memory(folder, monkeypatch):
+    rng = np.random.default_rng(0)
+    table = folder.assign(w=rng.integers(1, 5, 3000), a=np.exp(folder.a / folder.a.std()))
+    table.loc[rng.random(3000) < 0.05, [*"abcd"]] = np.nan
+    table.loc[2990:, [*"abcd"]] = np.nan
+    for i, part in enumerate([table[:1000], table[1000:2990], table[2990:]]):
+        part.to_parquet(f"my table/part-{i}.parquet", index=False)
+    plain = kmlib.analyse(table, 3, weights="w")
+    read = out_of_core.read_folder(Path("my table"), {}, {"weights": "w"})
+    for part in Path("my table").iterdir():
+        part.unlink()  # Each row was prepared once, and the files are not read again.
+
+    found = read.cluster(3)
+    assert found.clustering.sse == pytest.approx(plain.clustering.sse)
+    assert found.clustering.sizes.tolist() == plain.clustering.sizes.tolist()
+    read.write_labels(found.clustering.centers, Path("labels.parquet"))
+    labels = pd.read_parquet("labels.parquet").cluster
+    np.testing.assert_array_equal(labels, plain.labels.astype(float))
+    found.save("model.json")
+    np.testing.assert_array_equal(
+        kmlib.load_model("model.json").predict(table).astype(float), labels
+    )
+
+
+def test_prepared_rows_can_move_between_workers_and_are_deleted(client, folder):
+    def files(dask_worker):
+        return len(list(Path(dask_worker.local_directory).glob("tmp*")))
+
+    read = out_of_core.read_folder(Path("my table"), {}, {})
+    before = read.matrix().compute()
+    assert sum(client.run(files).values()) >= 2
+    client.replicate(futures_of(read.parts))
+    np.testing.assert_array_equal(read.matrix().compute(), before)
+    del read
+    gc.collect()
+    for _ in range(100):
+        if not (left := sum(client.run(files).values())):
+            break
+        time.sleep(0.1)
+    assert left == 0
+
+
+@pytest.mark.parametrize(("column", "message"), [("c", "Row 2501.* column 'c'"), ("w", "row 2501")])
+def test_a_bad_value_outside_the_sample_is_named_by_its_row(folder, monkeypatch, column, message):
+    monkeypatch.setattr(out_of_core, "SAMPLE_VALUES", 1)
+    table = folder.assign(w=np.arange(3000) % 3 + 0.5)
+    table = table.assign(d=table.d > 0)  # So the rows are read cell by cell.
+    table.loc[2500, column] = np.inf
+    for i, part in enumerate([table[:1000], table[:0], table[1000:]]):
+        part.to_parquet(f"my table/part-{i}.parquet", index=False)
+    with pytest.raises(ValueError, match=message):
+        out_of_core.read_folder(Path("my table"), {}, {"weights": "w"})

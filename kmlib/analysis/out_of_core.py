@@ -6,6 +6,7 @@ result on their disks for the passes of k-means.
 
 import logging
 import pickle
+import re
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from distributed import Client, get_worker
 import kmlib
 from kmlib._common.wording import count
 from kmlib._engine.threads import thread_count, threads
+from kmlib.analysis.fitted import FittedRecipe
 from kmlib.analysis.model import Model
 from kmlib.analysis.pipeline import Analysis, Space, project
 from kmlib.analysis.recipe import as_recipe
@@ -156,9 +158,13 @@ def _prepare(model: Model, id: str | None, part: pd.DataFrame, first: int) -> "_
     numbers = pd.RangeIndex(first, first + len(part), name="row")
     part = part.rename(columns=lambda name: str(name).strip()).set_axis(numbers)
     fitted, weights = model.fitted, None
-    unused = [id] if fitted.step else part.columns.difference(list(fitted.recipe.having("feature")))
     with threads(1):  # Dask runs the partitions side by side.
-        rows = fitted.rows(fitted.read(part.drop(columns=unused, errors="ignore")))
+        try:
+            data = fitted.read(_inputs(fitted, part.drop(columns=[id] if id else [])))
+        except ValueError as error:  # Its message counts rows from the partition's start.
+            text = re.sub(r"^Row (\d+)", lambda row: f"Row {int(row[1]) + first - 1}", str(error))
+            raise ValueError(text) from None
+        rows = fitted.rows(data)
         matrix = model.embed(rows.features) if len(rows.features) else model.centers[:0]
     places = rows.features.index.to_numpy() - first
     clustered = np.zeros(len(part), bool)
@@ -169,6 +175,16 @@ def _prepare(model: Model, id: str | None, part: pd.DataFrame, first: int) -> "_
             where = f"{weights[bad][0]:g} at row {first + places[bad][0]}"
             raise ValueError(f"`weights=` must be finite and not negative, but is {where}.")
     return _OnDisk(_Part(pd.Index(part[id]) if id else numbers, clustered, matrix, weights))
+
+
+def _inputs(fitted: FittedRecipe, part: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the recipe needs. Plain floats are read five times as fast as others."""
+    if fitted.step:
+        return part
+    numbers = {name for name, kind in part.dtypes.items() if kind.kind in "iuf"}
+    if not fitted.levels and numbers.issuperset(fitted.inputs):
+        return part[fitted.inputs].astype(float)
+    return part[list(fitted.recipe.having("feature"))]
 
 
 def _label(part: _Part, centers: np.ndarray) -> pa.Table:
