@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kmlib._engine.blas import serial_blas
-from kmlib._engine.distances import distances
 from kmlib._engine.threads import map_tasks
 from kmlib.decomposition import fit_pca
 from kmlib.selection.common import count_distinct, fewest_rows, members, quick_fit
@@ -137,7 +136,7 @@ class _Partition:
     def _nearest(self, wanted: Callable[[_Part, _Part], bool]) -> tuple[_Part, _Part] | None:
         """The nearest wanted pair that has no third centre in the ball between theirs."""
         centres = np.array([part.centre for part in self.parts])
-        squares = np.square(distances(centres, centres))
+        squares = np.square(centres[:, None] - centres).sum(axis=2)
         close = squares.argsort(axis=1).argsort(axis=1) <= NEIGHBOURS
         first, second = np.nonzero(np.triu(close | close.T, 1))
         for pair in np.argsort(squares[first, second], kind="stable"):
