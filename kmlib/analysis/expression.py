@@ -64,6 +64,8 @@ class Expression:
 
         map_chunks(fill, len(logs), max(_BLOCK // len(places), 1))
         logs[:, places < 0] = np.nan
+        if kind == "logged" and len(places) >= FEW_GENES:
+            self._require_same_scale(logs[:: len(logs) // 1_000 + 1])
         return pd.DataFrame(logs, dataset.annotations.index, list(self.symbols), copy=False)
 
     def matrix(self, features: pd.DataFrame) -> np.ndarray:
@@ -179,6 +181,26 @@ class Expression:
         X.sum_duplicates()
         X.data = np.log2(1 + X.data * np.repeat(factors, np.diff(X.indptr)))
         return X
+
+    def _require_same_scale(self, logs: np.ndarray) -> None:
+        """Refuse logarithms that were centred or standardised by gene, or are in another base.
+
+        Genes differ in level far more than samples do, so on one scale each sample follows the
+        fitted means with a slope of about 1. That cannot be seen if the fitted genes were centred.
+        """
+        means = np.array(self.means) - np.mean(self.means)
+        if means.std() < 1:
+            return
+        known = ~np.isnan(logs)
+        centred = known * (means - (known @ means / known.sum(axis=1).clip(1))[:, None])
+        squares = np.square(centred).sum(axis=1)
+        slopes = (np.nan_to_num(logs) * centred).sum(axis=1)[squares > 0] / squares[squares > 0]
+        if len(slopes) and not 0.4 < np.mean(slopes) < 2.5:
+            raise ValueError(
+                "The new samples are on another scale than the model's: their genes' levels follow "
+                f"the fitted ones with a slope of {np.mean(slopes):.2f}, and not 1. Are they "
+                "z-scores, logarithms to another base, or from another platform?"
+            )
 
     def _places(self, dataset: Dataset) -> np.ndarray:
         """Where each kept gene is, or -1: by its id, that without its version, or its symbol."""
