@@ -29,7 +29,10 @@ def nci60(packages: Path) -> pd.DataFrame:
     folder = packages / "ISLP" / "data"
     table = pd.DataFrame(np.load(folder / "NCI60data.npy"))
     table = table.rename(index=lambda i: f"V{i + 1}", columns=lambda j: f"gene_{j + 1}")
-    table.insert(0, "cancer", pd.read_csv(folder / "NCI60labs.csv")["label"].to_numpy())
+    # Four labels name replicates of the lines K562 and MCF7, and one line's origin is unknown.
+    labels = pd.read_csv(folder / "NCI60labs.csv")["label"]
+    labels = labels.replace({"^K562.*": "LEUKEMIA", "^MCF7.*": "BREAST"}, regex=True)
+    table.insert(0, "cancer", labels.mask(labels == "UNKNOWN").to_numpy())
     return table.rename_axis("cell_line")
 
 

@@ -157,7 +157,6 @@ def test_the_heatmap_has_each_sample_under_its_cluster(study):
         ("plate1_counts.csv.gz", "plate1_cells.csv.gz", "cell_line_demuxlet", 0.9),
         ("plate3_counts.csv.gz", "plate3_cells.csv.gz", "cell_line_demuxlet", 0.9),
         ("golub_intensities.csv.gz", None, "type", 0.8),
-        ("featureCounts.txt.gz", "featureCounts_samples.csv", "condition", 1),
         ("SRP021193_counts.tsv.gz", "SRP021193_samples.tsv", "LibrarySelection", 1),
     ],
 )

@@ -140,7 +140,9 @@ def test_one_file_a_sample(saved, tmp_path, tool, name):
     for sample, column in COUNTS.items():
         last = saved(one_sample(tool, column), name.format(sample))
     saved("Counts of six samples", "README.txt")
-    sheet = saved(tsv(pd.Series(groups(6), COUNTS.columns, name="group")), "design.txt")
+    sheet = saved(
+        tsv(pd.Series(groups(6), COUNTS.columns, name="group"), index_label="id"), "design.txt"
+    )
     data = kmlib.load(tmp_path, samples=sheet)
     assert_is_the_counts(data)
     assert list(data.annotations.group.astype(int)) == list(groups(6))

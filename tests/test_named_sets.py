@@ -23,7 +23,7 @@ def test_a_bundled_set_is_as_listed(name):
 def test_published_facts():
     np.testing.assert_array_equal(kmlib.load("iris").features, load_iris().data)
     assert kmlib.load("tissue").annotations["tissue"].nunique() == 7
-    assert kmlib.load("nci60").annotations["cancer"].nunique() == 14
+    assert kmlib.load("nci60").annotations["cancer"].nunique() == 9
     customers = kmlib.load("cdnow")
     assert customers.features["purchases"].sum() == 69_659
     assert customers.features.index[0] == "00001"

@@ -100,7 +100,9 @@ def _is_batch(name: str, column: pd.Series) -> bool:
     """A column with a value for each sample, such as a run's accession, names no batch."""
     if not is_technical(name):
         return False
-    return column.nunique() > 1 and (column.dtype.kind == "f" or 2 * column.nunique() <= len(column))
+    return column.nunique() > 1 and (
+        column.dtype.kind == "f" or 2 * column.nunique() <= len(column)
+    )
 
 
 def _correlation_with_cluster(X: np.ndarray, labels: np.ndarray) -> np.ndarray:

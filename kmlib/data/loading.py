@@ -151,15 +151,17 @@ def _from_cells(cells: Cells, own: pd.Index | None, options: dict[str, Any]) -> 
     """The data set in a file's cells, or in those of a frame whose index is `own`."""
     roles, transpose = _pick(options, _ROLES), options["transpose"]
     interpret(cells, options["scales"], columns=roles["columns"], missing=roles["missing"])
-    index = None
+    index = names = None
     if own is not None and roles["id"] is None:
-        has_id = own.names == [None] and any(map(is_id_name, cells.names))
-        index = None if has_id else own[cells.rows - 1]
+        names = own[cells.rows - 1]
+        index = None if own.names == [None] and any(map(is_id_name, cells.names)) else names
     told = {"has_sheet": options["samples"] is not None, "sure": options["values"] is not None}
-    data: Dataset | None = read_table(cells, transpose, index=index, **told, **roles)
+    data: Dataset | None = read_table(
+        cells, transpose, row_names=names, index=index, **told, **roles
+    )
     if data is None:
         data = _oriented(from_cells(cells, index=index, **roles), transpose)
-    if own is None or index is not None or roles["id"] is not None:
+    if own is None or names is None or index is not None:
         return data
     if transpose or len(data.ids) != len(cells.rows) or data.ids.isin(cells.names).all():
         return data  # Its rows are the frame's columns.

@@ -38,7 +38,9 @@ _MEASURES = {
 def groupings(data: Dataset, *named: str | Iterable[str] | None) -> pd.DataFrame:
     """The annotations that are `named`, and the categories that describe groups of samples."""
     about = data.annotations
-    wanted = [name for each in named if each for name in ([each] if isinstance(each, str) else each)]
+    wanted = [
+        name for each in named if each for name in ([each] if isinstance(each, str) else each)
+    ]
     columns = {name: about[name] for name in (find(n, list(about), "known") for n in wanted)}
     found = {name: pool_rare(about[name]) for name in shareable_columns(about)}
     if len(about) <= SMALL_STUDY:  # A level of two samples is then enough.
@@ -206,7 +208,9 @@ def findings(
 ) -> None:
     """The study in a few lines. The types may have been `picked` for their agreement."""
     k, sizes = analysis.k, np.bincount(analysis.clustering.labels)
-    basis = count(analysis.n_components, "principal component") if analysis.n_components else "genes"
+    basis = (
+        count(analysis.n_components, "principal component") if analysis.n_components else "genes"
+    )
     lines = [
         f"*{text(analysis.dataset.name)}* has {count(len(analysis.matrix), 'sample')}. Without any "
         f"labels, the test for groups on the {basis} finds **{choice.verdict}**. The study uses "
@@ -241,7 +245,9 @@ def _recovered(analysis: Analysis, types: pd.Series) -> pd.Index:
 
 def _poor_samples(analysis: Analysis, samples: pd.DataFrame) -> str:
     odd, shallow = samples["outlier"].sum(), np.sum(samples.get("shallow", 0))
-    words = [f"Outliers: {odd:,} of {len(samples):,} samples." if odd else "No sample is an outlier."]
+    words = [
+        f"Outliers: {odd:,} of {len(samples):,} samples." if odd else "No sample is an outlier."
+    ]
     if shallow:
         words.append(f"Under a fifth of the median library size: {count(shallow, 'sample')}.")
     if odd or shallow:
@@ -254,7 +260,9 @@ def _poor_samples(analysis: Analysis, samples: pd.DataFrame) -> str:
 def _confounding(found: pd.DataFrame) -> str:
     def named(grade: str) -> str:
         shares = found.share[found.follows == grade].items()
-        return listing(f"{_MEASURES.get(name, name)} ({share:.0%} of its variation)" for name, share in shares)
+        return listing(
+            f"{_MEASURES.get(name, name)} ({share:.0%} of its variation)" for name, share in shares
+        )
 
     words = []
     if (found.follows == "yes").any():
@@ -266,7 +274,9 @@ def _confounding(found: pd.DataFrame) -> str:
         words.append(f"The clusters partly follow {named('partly')}, which may be technical.")
     if len(clear := found.index[found.follows == "no"]):
         names = listing(_MEASURES.get(name, name) for name in clear)
-        words.append(f"The clusters are not seen to follow {' or '.join(names.rsplit(' and ', 1))}.")
+        words.append(
+            f"The clusters are not seen to follow {' or '.join(names.rsplit(' and ', 1))}."
+        )
     if found.index.isin(_MEASURES).all():
         words.append("No batch column with several values was found, so batches were not checked.")
     return " ".join(words)

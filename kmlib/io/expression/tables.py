@@ -33,35 +33,35 @@ def read_table(
     transpose: bool | None,
     has_sheet: bool,
     sure: bool,
-    index: pd.Index | None,
+    row_names: pd.Index | None,
     **roles: Any,
 ) -> ExpressionData | None:
     """The samples and genes in these cells, or None if they are some other table.
 
-    The user may be `sure` that they are expression. `index` holds a DataFrame's row names, and
+    The user may be `sure` that they are expression. `row_names` is a DataFrame's index, and
     `roles` are the options of `from_cells`.
     """
     if cells.kind != "table" or any(column.kind == "rating" for column in cells.declared.values()):
         return None
     if not transpose and len(cells.names) >= PANEL and genes.are_genes(cells.names):
-        return genes_in_columns(cells, index, **roles)
+        return genes_in_columns(cells, **roles)
     named = cells
-    if index is not None and not (index.names == [None] and index.dtype.kind in "iu"):
-        ids = pa.chunked_array([[cell_text(name) for name in index.get_level_values(0)]])
-        names = [str(index.names[0] or ""), *cells.names]
+    if row_names is not None and not (row_names.names == [None] and row_names.dtype.kind in "iu"):
+        ids = pa.chunked_array([[cell_text(name) for name in row_names.get_level_values(0)]])
+        names = [str(row_names.names[0] or ""), *cells.names]
         named = replace(cells, names=names, columns=[ids, *cells.columns])
     if (sure and transpose) or (
         transpose is not False and _genes_are_rows(named, transpose, has_sheet, roles["id"])
     ):
-        return genes_in_rows(named, **roles)
+        return genes_in_rows(named, **roles | {"index": None})
     if sure:
-        return genes_in_columns(cells, index, **roles)
+        return genes_in_columns(cells, **roles)
     if not transpose and len(cells.names) >= MANY_GENES and roles["columns"] is None:
         # Neighbours are read, to see whether each column resembles the next.
         starts = np.linspace(0, len(cells.names) - 10, MANY_GENES // 10).astype(int)
         X = _some_values(cells, [j + i for j in starts for i in range(10)])
         if look_like_genes(X, len(cells.rows), len(cells.names)):
-            return genes_in_columns(cells, index, **roles)
+            return genes_in_columns(cells, **roles)
     return None
 
 

@@ -77,7 +77,7 @@ def look_like_genes(X: np.ndarray, n: int, d: int) -> bool:
     logs = np.log2(levels[levels > 0])
     if len(logs) < MANY_GENES / 4:
         return False
-    if np.median(abs(np.diff(logs))) < 0.5 * np.median(abs(logs - np.median(logs))):
+    if np.diff(logs).var() <= 0.7 * logs.var():  # In no order it would be twice as large.
         return False
     if kind == "counts":
         return bool(X.max() > 255 and logs.std() > 1)
