@@ -85,6 +85,16 @@ def test_a_transposed_file_and_another_format(fit, tmp_path):
     assert found.predict(tmp_path / "t.csv").tolist() == fit.labels.tolist()
 
 
+def test_a_lone_worded_answer_keeps_its_place_on_the_fitted_scale(tmp_path):
+    words = ["Strongly disagree", "Disagree", "Somewhat disagree", "Neither agree nor disagree"]
+    words += ["Somewhat agree", "Agree", "Strongly agree"]
+    table = TABLE[["age", "member"]].assign(view=np.resize(words, 300))
+    found = kmlib.analyse(table, 5, columns="age,member,view")
+    found.save(tmp_path / "model.json")
+    one = kmlib.load_model(tmp_path / "model.json").assignments(table[5:6])
+    pd.testing.assert_frame_equal(one, found.assignments()[5:6])
+
+
 def test_the_file_holds_no_row_and_does_not_grow_with_them(fit, tmp_path):
     fit.named({0: "Young"}).save(tmp_path / "small.json")
     kmlib.analyse(customers(n=6000)[0], 3).save(tmp_path / "large.json")

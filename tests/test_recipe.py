@@ -110,6 +110,19 @@ def test_unrelated_flags_are_set_aside(rates):
     assert "f0" in found.annotations
 
 
+def test_columns_that_are_mostly_zero_do_not_take_the_result():
+    rng = np.random.default_rng(0)
+    groups = rng.integers(2, size=400)
+    zeros = rng.random((400, 2)) * (rng.random((400, 2)) < 0.3)
+    assert ari(groups, labels_of(np.c_[rng.normal(2 * groups, 1, (4, 400)).T, zeros], 2)) > 0.85
+
+
+def test_forty_groups_on_a_grid_keep_both_axes():
+    rng = np.random.default_rng(0)
+    groups = rng.integers(40, size=2000)
+    assert ari(groups, labels_of(rng.normal(8 * np.c_[groups % 8, groups // 8]), 40)) > 0.99
+
+
 def test_related_flags_are_a_battery():
     rng = np.random.default_rng(0)
     groups = rng.integers(2, size=300)

@@ -80,6 +80,24 @@ def winsorised(x: np.ndarray) -> np.ndarray:
     return x.clip(x[cut], x[-1 - cut]) if x[cut] < x[-1 - cut] else x
 
 
+def reach(x: np.ndarray, margin: float) -> tuple[float, float]:
+    """The outermost values that have company: a few others within the margin. Values that lie far
+    out together are a small group; scattered ones, up to one in fifty, are slips."""
+    cut, most = few(len(x)), max(few(len(x)), len(x) // 50)
+
+    def first(x: np.ndarray) -> float:
+        spans = abs(x[cut : most + 1] - x[: most + 1 - cut])
+        return x[cut + np.append(spans[:-1] <= margin, True).argmax()]
+
+    return first(x), first(x[::-1])
+
+
+def is_continuous(x: np.ndarray, levels: int) -> bool:
+    """Whether the values are many, and none of them, such as 0, makes up a third of the column."""
+    third = max(len(x) // 3, 1)
+    return len(common_values(x)) > levels and bool((x[third:] > x[:-third]).all())
+
+
 def clump_weight(x: np.ndarray, most: int = 6) -> float:
     """How much tighter the values lie in k clumps than evenly spread ones would: 1 if no tighter.
 

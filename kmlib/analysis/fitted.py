@@ -43,6 +43,7 @@ class FittedRecipe:
     inputs: list[str]  # The columns that a plain array is taken to have.
     sources: Mapping[str, str]  # The input column of each feature.
     levels: Levels
+    answers: Mapping[str, Any]  # The codes and wordings of each rating that was read from words.
     least: int  # The values that a row needs.
     transform: Transform | None
 
@@ -76,6 +77,7 @@ class FittedRecipe:
                 n: Column(kind=r.coding if r.coding in kinds else "number")
                 for n, r in rules.items()
             }
+            told |= {n: Column(kind="rating", levels=levels) for n, levels in self.answers.items()}
             options |= {"columns": told, "transpose": False}
         return as_dataset(rows, **options)
 

@@ -73,11 +73,11 @@ def _with_limits(fit: Transform, X: np.ndarray, sample: np.ndarray, judged: list
     ends = fit.logged(np.array([np.fmin.reduce(X), np.fmax.reduce(X)]))
     for j in judged:
         x = _known(logged[:, j])
-        cut, margin = distribution.few(len(x)), distribution.WILD * distribution.winsorised(x).std()
-        first, last = x[cut], x[-1 - cut]
+        margin = distribution.WILD * distribution.winsorised(x).std()
+        first, last = distribution.reach(x, margin)
         if len(sample) < len(X) and (ends[0, j] < first - margin or ends[1, j] > last + margin):
             whole = fit.part([j]).logged(X[:, [j]])  # A small group is rare.
-            first, last = _known(whole[:, 0])[[cut, -1 - cut]]
+            first, last = distribution.reach(_known(whole[:, 0]), margin)
         if first < last:
             low[j], high[j] = first - margin, last + margin
     return replace(fit, low=low, high=high)
@@ -148,7 +148,7 @@ def _plainly_scaled(
 def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
     """Learn the weights and the metric of the continuous measurements. Their total variance stays."""
     values = {c: _known(x) for c, x in zip(free, fit.placed(X)[:, free].T, strict=True)}
-    mixed = [c for c in free if len(distribution.common_values(values[c])) > CODE_LEVELS]
+    mixed = [c for c in free if distribution.is_continuous(values[c], CODE_LEVELS)]
     if len(mixed) < 2:
         return fit
     Z, matrix = (

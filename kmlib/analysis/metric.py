@@ -9,15 +9,15 @@ import numpy as np
 
 from kmlib._engine.blas import serial_blas
 
-ROWS = 800  # That the metric is learned on.
+ROWS = 600  # That the metric is learned on.
 MOST_COLUMNS = 200
-# A row's neighbours are the nearest tenth of the rows, but only as far as twice the usual distance
-# to the fifth nearest. Otherwise a small group's neighbours would be in other groups.
-NEIGHBOURS, NEAREST, REACH = 0.1, 5, 2
-ROUNDS = 3
+# Each of n rows has √n neighbours. Those beyond twice the usual distance to the fifth nearest may be
+# in another group, and count as if they were at that distance.
+NEAREST, REACH = 5, 2
+ROUNDS = 6
 # Data without groups would be whitened too, and lose its main axis. So the metric is applied only
-# as far as some direction separates the rows better than any does in normal data: not at all up to
-# the first of these ratios, and fully from the second.
+# as far as one of its first three axes separates the rows better than that of normal data does: not
+# at all up to the first of these ratios, and fully from the second.
 EVIDENCE = 1.15, 1.5
 
 
@@ -32,31 +32,30 @@ def learn_metric(sample: np.ndarray) -> np.ndarray | None:
     rng, spectrum = np.random.default_rng(0), np.linalg.svd(sample, compute_uv=False)
     draws = (rng.normal(size=(n, d)) for _ in range(min(1 + 600 // n, 8)))
     nulls = [np.linalg.qr(draw - draw.mean(axis=0))[0] * spectrum for draw in draws]
-    chance = np.mean([_within_groups(null)[1] for null in nulls])
-    strength = np.interp(separation / chance, EVIDENCE, [0, 1])
+    chance = np.mean([_within_groups(null)[1] for null in nulls], axis=0)
+    strength = np.interp((separation / chance)[:3].max(), EVIDENCE, [0, 1])
     return _power(within, -strength / 2) if strength else None
 
 
-def _within_groups(X: np.ndarray) -> tuple[np.ndarray, float]:
-    """The covariance between neighbours, and the most that the total exceeds it in a direction."""
+def _within_groups(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance between neighbours, and how far the total exceeds it along each axis."""
     n, d = X.shape
-    total, count = X.T @ X / n, max(int(NEIGHBOURS * n), NEAREST)
-    shrinkage = 0.05 + d / n  # Towards a sphere: few rows cannot settle many columns.
+    total, count = X.T @ X / n, max(int(np.sqrt(n)), NEAREST)
+    shrinkage = 0.02 + d / n  # Towards a sphere: few rows cannot settle many columns.
     Y = X
     for _ in range(ROUNDS):
         squares = np.einsum("ij,ij->i", Y, Y)
-        distances = squares + squares[:, None] - 2 * Y @ Y.T
-        nearest = np.partition(distances, count, axis=1)[:, : count + 1]
-        usual = np.median(np.partition(nearest, NEAREST, axis=1)[:, NEAREST])
-        last = np.minimum(nearest[:, [count]], REACH**2 * usual)
-        near = (distances <= last + 1e-9 * squares.mean()).astype(float)  # Ties all count.
-        cross = X.T @ (near @ X)
-        within = (X.T * (near.sum(axis=0) + near.sum(axis=1))) @ X - cross - cross.T
-        within /= 2 * near.sum()
-        sphere = max(np.trace(within), 1e-6 * np.trace(total), 1e-300) / d * np.eye(d)
+        distances = Y @ (-2 * Y.T) + squares  # Squared, and less each row's own square.
+        nearest, tie = np.partition(distances, count, axis=1)[:, : count + 1], 1e-9 * squares.mean()
+        i, j = np.nonzero(distances <= nearest[:, [count]] + tie)
+        usual = np.median(np.sort(nearest)[:, NEAREST] + squares) + tie
+        weights = 1 / np.maximum((distances[i, j] + squares[i]) / (REACH**2 * usual), 1)
+        steps = X[i] - X[j]
+        within = (steps.T * weights) @ steps / (2 * weights.sum())
+        sphere = max(np.trace(within), 1e-6 * np.trace(total)) / d * np.eye(d)
         within = (1 - shrinkage) * within + shrinkage * sphere
         Y = X @ (whitening := _power(within, -0.5))
-    return within, max(np.linalg.eigvalsh(whitening @ total @ whitening)[-1], 1e-300)
+    return within, np.linalg.eigvalsh(whitening @ total @ whitening)[::-1]
 
 
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:

@@ -40,6 +40,7 @@ def write_model(model: Model, path: str | PathLike[str]) -> None:
         "inputs": fitted.inputs,
         "features": fitted.sources,
         "levels": fitted.levels,
+        "answers": fitted.answers,
         "least_values": fitted.least,
         "transform": fitted.transform,
         "components": model.components,
@@ -98,7 +99,11 @@ def _model(saved: dict[str, Any]) -> Model:
     _require((saved["transform"] is None) == (recipe.scale == "expression" and bool(step)), "step")
     transform = saved["transform"] and _transform(saved["transform"], len(sources))
     inputs, least = _texts(saved["inputs"], list), int(saved["least_values"])
-    fitted = FittedRecipe(recipe, step, inputs, sources, levels, least, transform)
+    answers = {
+        name: tuple((float(code), str(wording)) for code, wording in pairs)
+        for name, pairs in saved["answers"].items()
+    }
+    fitted = FittedRecipe(recipe, step, inputs, sources, levels, answers, least, transform)
 
     width, components = transform and len(transform.offset), None
     if (part := saved["components"]) is not None:

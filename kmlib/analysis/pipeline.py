@@ -114,7 +114,7 @@ class Space:
     def _projection_note(self) -> str:
         features = count(self.preparation.rows.features.shape[1], "feature")
         if self.n_components is None:
-            return f"Clustered on {features}; principal components only draw the picture."
+            return f"Clustered on {features}."
         share = self.components.variance_ratio[: self.n_components].sum()
         first = count(self.n_components, "principal component")
         return f"Clustered on {first} of {features} ({share:.1%} of the variance)."

@@ -144,7 +144,9 @@ def fit_recipe(
             rows.features.to_numpy(), rules, list(sources.values()), recipe.scale,
             learn=recipe.metric and not step, weights=weights, ranges=ranges,
         )  # fmt: skip
-    fitted = FittedRecipe(recipe, step, inputs, sources, levels, least, transform)
+    rated = {n: c for n, c in data.columns.items() if c.kind == "rating" and not step}
+    answers = {name: c.levels for name, c in rated.items() if c.levels and name in sources}
+    fitted = FittedRecipe(recipe, step, inputs, sources, levels, answers, least, transform)
     fitted = replace(fitted, recipe=_with_learned_weights(fitted))
     notes = [*(step.notes if step else ()), *methods.describe(data, fitted, rows), *notes]
     fitted = replace(fitted, recipe=replace(fitted.recipe, methods=tuple(map(shareable, notes))))

@@ -45,6 +45,8 @@ def _tune_process() -> None:
     # Sweeping the libraries' long-lived objects for garbage would take a third of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    # jsonschema would spend a second building a parser for IRIs, which no notebook has.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # Arrow's allocator would reserve 1 GB of addresses, which counts against a memory cap.
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "65536")
 

@@ -96,7 +96,7 @@ class Dataset:
 def describe_rows(features: pd.DataFrame) -> str:
     """The note that says what was taken as rows, so that a table the wrong way round is noticed."""
     rows, columns = features.shape
-    name = "" if features.index.name is None else f" by {shorten(features.index.name)}"
+    name = "" if features.index.name in (None, "row") else f" by {shorten(features.index.name)}"
     taken = f"Took {count(rows, 'row')}{name}"
     rest = f"and {count(columns, 'feature')} ({listing(features.columns, 3)})."
     return Private.of(f"{taken} ({listing(features.index[:2])}, ...) {rest}", f"{taken} {rest}")
