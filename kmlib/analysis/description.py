@@ -13,6 +13,7 @@ import pandas as pd
 from kmlib._common.validation import as_count
 from kmlib._common.wording import count, format_sse, listing
 from kmlib.analysis import disclosure, profiles
+from kmlib.io.exports import PARADATA
 from kmlib.io.names import select
 
 if TYPE_CHECKING:
@@ -127,6 +128,8 @@ class Description:
     def summary(self) -> pd.DataFrame:
         """Each cluster's rows, its share of the weight, and what marks it most, or "average"."""
         marks, features = self.markers(3), self.features
+        from_mean = marks["difference"].abs() * (1 - self.shares[marks["cluster"]])
+        marks = marks[from_mean.round(9) >= profiles.MARGIN]  # A step's own markers may be weaker.
         flags = {name for name in marks["feature"].unique() if _is_flag(features, name)}
         words: list[list[str]] = [[] for _ in range(self.k)]
         for cluster, name, difference in marks[["cluster", "feature", "difference"]].to_numpy():
@@ -194,16 +197,18 @@ class Description:
         )
 
     def _shareable(self) -> list[pd.Series]:
-        """The annotations that may be shown unasked."""
+        """The annotations that may be shown unasked, if they vary and are not a survey tool's."""
         known, people = self.annotations, self.people
-        columns = (known[name] for name in disclosure.shareable_columns(known, people))
+        tools = {name for name, about in self.dataset.columns.items() if about.reason in PARADATA}
+        names = (name for name in disclosure.shareable_columns(known, people) if name not in tools)
+        columns = (known[name] for name in names if known[name].nunique() > 1)
         return [
             c if disclosure.is_measurement(c) else disclosure.pool_rare(c, people) for c in columns
         ]
 
     def _named(self, wanted: str | Iterable[object]) -> list[pd.Series]:
         known = {str(name): column for name, column in self.annotations.items()}
-        names = select(wanted, [*known, *map(str, self.features.columns)])
+        names = select(wanted, [*known, *map(str, self.features.columns)], "outcomes")
         if clustered := [name for name in names if name not in known]:
             raise ValueError(
                 f"The clusters were built to differ on {listing(clustered)}, so a test "

@@ -12,6 +12,8 @@ _EXPORTS: dict[str, list[str]] = {
     "colours": ["palette"],
     "curves": ["choice", "consensus", "elbow", "evidence", "scree"],
     "draws": ["next_center", "seeding"],
+    "expression": ["components", "heatmap", "quality"],
+    "questionnaire": ["answer_profiles", "dimensions"],
     "results": ["loadings", "profiles", "silhouette"],
     "scatter": ["clusters"],
     "steps": ["animate", "cells"],

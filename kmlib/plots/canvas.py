@@ -124,7 +124,8 @@ def mark_rows(ax: Axes, points: np.ndarray, labels: np.ndarray, colours: list[st
     """Draw the rows, or a sample that keeps the small clusters. Returns how many were drawn."""
     sizes = np.bincount(labels, minlength=len(colours))
     share = min(1.0, MAX_DOTS / len(points))
-    counts = np.maximum(np.round(sizes * share).astype(int), np.minimum(sizes, 50))
+    fewest = np.clip(MAX_DOTS // len(sizes), 1, 50)
+    counts = np.maximum(np.round(sizes * share).astype(int), np.minimum(sizes, fewest))
     n, rng = int(counts.sum()), np.random.default_rng(0)
     width = ax.bbox.width / ax.figure.dpi
     style: dict[str, Any] = {"alpha": 0.85 if n < 2000 else 0.6, "rasterized": n > 2000}

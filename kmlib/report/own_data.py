@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 import warnings
@@ -25,7 +26,7 @@ NOTEBOOKS = {
 }
 FILES = ("report.html", "report.pdf", *results.FILES)  # and the notebook, with any files of its own
 # What the kernel does while this process loads papermill.
-READ = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({!r}, {!r})"
+READ = "__import__('kmlib.report.read_ahead', fromlist=['_']).read_ahead({!r})"
 IMPORT = "import kmlib.plots.scatter, kmlib.report.sections, matplotlib.figure"
 
 
@@ -55,24 +56,28 @@ def report_on(
         raise ValueError(f"notebook must be one of {', '.join(NOTEBOOKS.values())}")
     folder = folder_for(data) if output is None else Path(output).expanduser()
     reading, analysing = _options(dict(load_options or {}), dict(analyse_options or {}))
-    given = {"dataset": _source(data), "k": k, "load_options": reading}
+    given: dict[str, Any] = {"dataset": _source(data), "k": k, "load_options": reading}
     given |= {"analyse_options": analysing, "output": "."}
     if outcomes is not None:
         given["outcomes"] = outcomes if isinstance(outcomes, str) else list(outcomes)
+    given |= parameters or {}
+    if given.get("cohort") is not None:
+        given["cohort"] = _source(given["cohort"])
     # The notebook runs, and is later opened, in another folder.
-    given = plain.with_paths(given | dict(parameters or {}), _absolute)
+    given = plain.with_paths(given, _absolute)
     inputs = [path for path in plain.paths(given) if path.is_file()]
     check_outputs(folder, FILES, inputs)
+    values = plain.as_plain(given)
+    request = json.dumps([values["dataset"], values["load_options"]])
 
     with TemporaryDirectory() as name:
         draft = Path(name)
         with kernel.started(draft) as running:
-            values = plain.as_plain(given)
-            read = running.submit(READ.format(values["dataset"], values["load_options"]), IMPORT)
+            read = running.submit(READ.format(request), then=IMPORT)
             from kmlib.report import execution, paper  # while the kernel starts and reads
 
             paper.warm_up()
-            kind, sources = read()
+            kind, sources = json.loads(read())
             notebook = notebook or NOTEBOOKS[kind]
             written = _unedited(folder / notebook)
             executed = execution.execute(_template(notebook), given, draft, running)

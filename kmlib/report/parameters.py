@@ -73,7 +73,9 @@ def _names_user(folders: Iterable[str]) -> bool:
 def _names_file(name: str, value: str) -> bool:
     if name == "scales" and value in ("bfi", "dass"):  # those that come with kmlib
         return False
-    return name in FILE_OPTIONS or (name in ("dataset", "init") and not NAME.fullmatch(value))
+    return name in FILE_OPTIONS or (
+        name in ("dataset", "cohort", "init") and not NAME.fullmatch(value)
+    )
 
 
 def _plain(value: Any) -> Any:

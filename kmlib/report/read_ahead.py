@@ -1,13 +1,18 @@
 """Runs in the kernel, before the notebook: reads the data, whose kind chooses that notebook."""
 
 import gc
+import json
 from typing import Any
 
 import kmlib
 
 
-def read_ahead(dataset: str, options: dict[str, Any]) -> tuple[str, list[str]]:
-    """The data's kind and files. The notebook's own call of `load` then gets what was read."""
+def read_ahead(request: str) -> str:
+    """From a data set and its options to its kind and files, both as JSON.
+
+    The notebook's own call of `load` then gets what was read.
+    """
+    dataset, options = json.loads(request)
     gc.set_threshold(200_000)  # Sweeping newly imported libraries for garbage slows a short run.
     load = kmlib.load
     data = load(dataset, **options)
@@ -17,4 +22,4 @@ def read_ahead(dataset: str, options: dict[str, Any]) -> tuple[str, list[str]]:
         return data if same else load(source, **given)
 
     vars(kmlib)["load"] = load_once
-    return data.kind, [str(path) for path in data.sources]
+    return json.dumps([data.kind, [str(path) for path in data.sources]])

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 FEATURES, CLUSTERS, COLUMNS, BULLETS = 40, 30, 20, 8  # the most that are shown
 STABLE = 0.75  # Hennig's (2007) bound for the Jaccard overlap
 BORDERLINE = 0.7  # the confidence below which a row is counted as between clusters
-LEVEL = 0.05
+LEVEL = 0.05  # of significance
 _EFFECTS = {"eta squared": "η²", "Cramér's V": "V"}
 _CRITERIA = {
     "sse": "SSE",
@@ -101,14 +101,14 @@ def summary(
     ]
     if silhouettes is not None:
         means = cluster_means(silhouettes.values[:, None], silhouettes.labels)[:, 0]
-        frame.insert(frame.shape[1] - 1, "Silhouette", pd.Series(means))
+        frame["Silhouette"] = pd.Series(means)
         error = f" ± {silhouettes.error:.3f}" if silhouettes.error else ""
         words.append(
             f"The mean silhouette, from 0 (touching) to 1 (far apart), is {silhouettes.mean:.2f}"
             f"{error}."
         )
     if stability is not None:
-        frame.insert(frame.shape[1] - 1, "Stability", stability)
+        frame["Stability"] = stability
         doubtful = stability.index[stability < STABLE]
         words.append(
             f"In doubt under resampling, with a stability below {STABLE}: {listing(doubtful)}."
@@ -144,7 +144,9 @@ def profiles(analysis: Analysis) -> None:
     labels, present = analysis.clustering.labels, features.iloc[:, places].notna()
     enough = present.groupby(labels).sum().to_numpy() > HANDFUL
     means = analysis.profiles().iloc[:, places].where(enough).loc[large[:CLUSTERS]]
-    if enough.all():  # Otherwise the hidden means could be worked out from these.
+    if enough.all() and not len(
+        hidden
+    ):  # Otherwise the hidden means could be worked out from these.
         overall = cluster_means(features.iloc[:, places], 0 * labels, analysis.weights)
         means.loc["All"] = overall[0]
     which = _which(len(large))
@@ -262,8 +264,8 @@ def outcomes(result: pd.DataFrame, analysis: Analysis | None = None) -> None:
         _outcome_tables(result, tests)
     if analysis is not None and len(rest := analysis.annotations.columns.difference(tests.index)):
         say(f"""
-            Not shown: {listing(rest)}. A column that could single out people is shown only if it
-            is asked for by name, with `outcomes=`.
+            Not shown: {listing(rest)}. Ask for a column by name with `outcomes=`; one that could
+            single out people is shown only then.
         """)
     elif tests.empty:
         say("There are no other columns to set against the clusters.")
