@@ -1,185 +1,280 @@
-"""A panel of controls for trying out an analysis in JupyterLab."""
+"""The explorer's panel: its controls, and what each of them does."""
 
-import gc
-import io
-import os
+import inspect
 import warnings
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from dataclasses import replace
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from PIL import Image
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import display
 
-import kmlib
-from kmlib import plots
-from kmlib._common.validation import as_count
-from kmlib.analysis.pipeline import Analysis, Space, project
-from kmlib.analysis.preparation import SCALES
-from kmlib.data import as_dataset
-from kmlib.seeding import SEEDINGS
+from kmlib._common.wording import listing
+from kmlib.analysis.pipeline import Analysis
+from kmlib.explorer import figures, saving, tables
+from kmlib.explorer.session import Fit, Fitter, Settings
+from kmlib.explorer.sources import Source
 
 try:
     import ipywidgets as widgets
+
+    from kmlib.explorer import controls
+    from kmlib.explorer.widgets import Html, Plot
 except ImportError as error:
     raise ImportError(
-        "kmlib.explore needs ipywidgets, which kmlib's `lab` extra installs"
+        f"kmlib.explore needs {error.name}, which kmlib's `lab` extra installs"
     ) from error
 
-K_MAX = 12
-ELBOW_ROWS = 2_000  # of a larger table, the elbow is estimated from a sample, to keep up
-COMPONENTS = [1, 2, 3, 5, 10, 20, 50]
+EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
 
 
 class Explorer(widgets.VBox):
-    """The panel. `result` is the analysis on show, and `code` reproduces it.
+    """The panel. `result` is the analysis on show, and `code` repeats and saves it.
 
     `controls` holds the widgets by name, so `panel.controls["k"].value = 5` moves one from Python.
+    A change that fails is undone, and the panel says why.
     """
 
-    def __init__(self, data: Any, k: int) -> None:
-        given = as_dataset(data)
-        named = isinstance(data, str | os.PathLike)
-        self._first = os.fspath(data) if named else f"your data ({given.name})"
-        self._source = {self._first: repr(self._first) if named else "data"}
-        self._load = lru_cache(8)(lambda name: given if name == self._first else kmlib.load(name))
-        self._space = lru_cache(4)(self._project)
-        self._elbow = lru_cache(32)(self._estimate_elbow)
-        self._quiet = False
-        self.result: Analysis | None = None
-        self.code = ""
+    def __init__(self, source: Source, k: int | None) -> None:
+        self._fitter, self._sources = Fitter(), {source.title: source}
+        self._selected: np.ndarray | None = None  # a mask of the data set's rows
+        self._view: figures.View = None
+        self._replaceable: list[Path] = []  # files that the user has been warned of
+        self._setting = False
 
-        table = kmlib.datasets()
-        names = dict.fromkeys([self._first, *table.index[table["source"] == "bundled"]])
-        self.controls = {
-            "data": widgets.Dropdown(options=list(names), description="Data set"),
-            "scale": widgets.Dropdown(options=list(SCALES), description="Scaling"),
-            "n_components": widgets.Dropdown(description="Components"),
-            "k": widgets.IntSlider(k, 1, max(k, K_MAX), description="k", continuous_update=False),
-            "init": widgets.Dropdown(
-                options=list(SEEDINGS), value="greedy-k-means++", description="Seeding"
-            ),
-            "random_state": widgets.BoundedIntText(0, 0, 10**9, description="Seed"),
-            "refine": widgets.Checkbox(True, description="Refine by swaps"),
-        }
-        self._status, self._listing = widgets.HTML(), widgets.HTML()
-        self._pictures = {
-            name: widgets.Image(format="png", layout={"width": width, "object_fit": "contain"})
-            for name, width in [("clusters", "530px"), ("elbow", "380px"), ("profiles", "530px")]
-        }
-        for name, control in self.controls.items():
-            control.add_class(f"kmlib-{name}")
-            control.style.description_width = "100px"
-            control.observe(self._changed, "value")
-        for name, picture in self._pictures.items():
-            picture.add_class(f"kmlib-{name}")
-        wrapping = {"flex_flow": "row wrap", "align_items": "flex-start"}
-        super().__init__(
-            [
-                widgets.Box(list(self.controls.values()), layout=wrapping),
-                self._status.add_class("kmlib-status"),
-                widgets.Box([*self._pictures.values(), self._listing], layout=wrapping),
-            ]
-        )
-        self._changed({"owner": self.controls["data"]})
+        self.controls = controls.make()
+        self.controls["folder"].value = f"reports/{source.dataset.name}"
+        self.status, self.message = Html(), Html()
+        self.picture, self.splits = Plot(self._pointed), Plot()
+        self.pages = {name: Html() for name in controls.TABS}
+        self.pages |= {"Clusters": Html(self._named), "Columns": Html(self._switched)}
+        super().__init__(controls.arrange(self))
+        self.add_class("kmlib-explorer")
+
+        problem = ""
+        try:
+            self._fit = self._fitter(Settings(source, k))
+        except (ValueError, TypeError) as error:
+            if k is None:
+                raise
+            self._fit = self._fitter(Settings(source))
+            problem = f"Showing k = {self._fit.k}, not {k!r}. {error}"
+        self._set_controls()
+        self.controls["tabs"].selected_index = int(self.controls["against"].value is not None)
+        self._draw()
+        self._say(problem, "kmlib-problem")
+        self._listen()
+
+    @property
+    def result(self) -> Analysis:
+        """The analysis on show."""
+        return self._fit.result
+
+    @property
+    def code(self) -> str:
+        """Python that repeats the analysis on show, and saves it."""
+        return saving.code(self._fit, self.controls["folder"].value)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The selected rows by id, with their clusters, annotations and features."""
+        rows, mask = self._fit.rows, self._mask
+        chosen = np.flatnonzero(False if mask is None else mask)
+        parts = [pd.DataFrame({"cluster": self._fit.labels}), rows.annotations, rows.features]
+        return pd.concat([part.iloc[chosen].set_axis(rows.ids[chosen]) for part in parts], axis=1)
 
     def __repr__(self) -> str:
-        return f"<Explorer of {self.controls['data'].value}>"
+        return f"<Explorer of {self._fit.settings.source.title}>"
 
-    def _changed(self, change: dict[str, Any]) -> None:
-        if self._quiet:
-            return
-        if change["owner"] is self.controls["data"]:
-            self._adopt_defaults()
+    def _listen(self) -> None:
+        def on(names: str, action: Callable[[Any], None], trait: str = "value") -> None:
+            for name in names.split():
+                self.controls[name].observe(lambda c: self._setting or action(c.new), trait)
+
+        for name in ["k", "scale", "n_components", "init", "random_state", "refine"]:
+            on(name, lambda value, name=name: self._change(**{name: value}))  # type: ignore[misc]
+        on("slider", lambda k: self._change(k=k))
+        on("data path", self._open)
+        # Enter, on a path that failed before
+        self.controls["path"].on_msg(lambda path, *_: self._open(path.value))
+        on("colour", lambda _: self._draw_picture())
+        on("x y", lambda _: self._pointed(view=None))
+        on("against search folder", lambda _: self._draw_page())
+        on("tabs", lambda _: self._draw_page(), "selected_index")
+        self.controls["recommended"].on_click(lambda _: self._change(k=self._fit.choice.segments))
+        self.controls["clear"].on_click(lambda _: self._select(None))
+        for what in saving.FILES:
+            self.controls[what].on_click(lambda _, what=what: self._save(what))
+
+    # What the user does
+
+    def _change(self, **settings: Any) -> None:
+        with self._working("Clustering"):
+            self._show(self._fitter(replace(self._fit.settings, **settings), self._fit))
+
+    def _open(self, typed: str) -> None:
+        if name := typed.strip().strip("\"'"):  # a copied path may come in quotes
+            with self._working(f"Reading {name} and choosing k"):
+                known = self._sources.get(name)
+                source = known if known and not known.path else Source(name)
+                fit = self._fitter(Settings(source))
+                self._sources[source.title], self._selected = source, None
+                self.controls["folder"].value = f"reports/{source.dataset.name}"
+                self.controls["path"].value = ""
+                self._show(fit)
+
+    def _switched(self, key: int, value: bool) -> None:
+        name, roles = self.result.recipe.table.index[key], dict(self._fit.settings.roles)
+        if roles.pop(name, None) is None:  # to switch a column back is to withdraw the change
+            roles[name] = "feature" if value else "annotation"
+        self.pages["Columns"].value = ""  # so that the box is redrawn, even if the change fails
+        self._change(roles=tuple(roles.items()))
+        self._draw_page()
+
+    def _named(self, key: int, value: str) -> None:
+        with self._working("Naming"):
+            self._show(self._fit.with_name(key, value.strip()))
+
+    def _pointed(self, **event: Any) -> None:
+        fit, (x, y, by) = self._fit, self._axes
+        match event:
+            case {"row": row}:
+                self._select(np.arange(len(fit.rows)) == row)
+            case {"group": group}:
+                self._select(figures.colouring(fit, by).groups == group)
+            case {"polygon": polygon}:
+                self._select(figures.inside(figures.coordinates(fit.rows, x, y), polygon))
+            case {"view": view}:
+                self._view = view
+                self._draw_picture()
+
+    def _select(self, mask: np.ndarray | None) -> None:
+        self._selected = None
+        if mask is not None and mask.any():
+            self._selected = np.zeros(len(self._fit.all_labels), bool)
+            self._selected[self._fit.rows.positions[mask]] = True
+            with self._unheard():
+                self.controls["tabs"].selected_index = controls.TABS.index("Selection")
+        self._draw_picture()
+        self._draw_page()
+
+    def _save(self, what: str) -> None:
+        folder = Path(self.controls["folder"].value).expanduser().absolute()
+        warned, self._replaceable = self._replaceable, []
+        with self._working(f"Saving the {what}"):
+            paths = [folder / name for name in saving.FILES[what]]
+            if (there := [path for path in paths if path.exists()]) and there != warned:
+                self._replaceable, names = there, listing(path.name for path in there)
+                raise FileExistsError(f"{folder} already has {names}. Press again to replace.")
+            saving.save(self._fit, what, folder)
+            self._say(f"Saved {paths[0]}")
+
+    # What the panel shows
+
+    @property
+    def _axes(self) -> tuple[Any, ...]:
+        return tuple(self.controls[name].value for name in ["x", "y", "colour"])
+
+    @property
+    def _mask(self) -> np.ndarray | None:
+        """Which of the clustered rows are selected, if any is."""
+        mask = None if self._selected is None else self._selected[self._fit.rows.positions]
+        return mask if mask is not None and mask.any() else None
+
+    def _show(self, fit: Fit) -> None:
+        if fit.rows is not self._fit.rows:
+            self._view = None
+        self._fit = fit
+        self._set_controls()
+        self._draw()
+
+    def _draw(self) -> None:
+        fit = self._fit
+        self._draw_picture()
+        if fit.rows.choice is None:  # the slow part comes last
+            self._draw_status(None)
+            if controls.TABS[self.controls["tabs"].selected_index] != "Splits":
+                self._draw_page()
+            self.message.value = tables.progress("Looking for evidence of groups")
+        self._draw_status(fit.choice.verdict)
+        self._draw_page()
+
+    def _draw_status(self, verdict: str | None) -> None:
+        fit, button = self._fit, self.controls["recommended"]
+        self.status.value = tables.status(fit, verdict)
+        button.disabled = not verdict or fit.k == fit.choice.segments
+        button.description = f"Recommended: {fit.choice.segments if verdict else '…'}"
+
+    def _draw_picture(self) -> None:
+        self.picture.show(figures.scatter(self._fit, *self._axes, self._view, self._mask))
+
+    def _draw_page(self) -> None:
+        """Only the page in sight is kept up to date."""
+        fit, annotation = self._fit, self.controls["against"].value
+        match name := controls.TABS[self.controls["tabs"].selected_index]:
+            case "Clusters":
+                page = tables.clusters(fit)
+            case "Compare":
+                page = tables.against(fit, annotation)
+            case "Selection":
+                page = tables.selection(fit, self._mask, annotation)
+            case "Splits":
+                self.splits.show(figures.splits(fit.neighbours(), fit.k, fit.choice.table["sse"]))
+                page = tables.paragraph(fit.choice.reason)
+            case "Columns":
+                page = tables.recipe(fit.analysis.recipe.table, self.controls["search"].value)
+            case "Options":
+                page = "".join(map(tables.paragraph, fit.analysis.notes))
+            case _:
+                page = f"<pre>{escape(self.code)}</pre>"
+        self.pages[name].value = page
+
+    def _set_controls(self) -> None:
+        with self._unheard():
+            controls.update(self.controls, self._fit, list(self._sources))
+
+    def _say(self, text: str, kind: str = "") -> None:
+        self.message.value = tables.paragraph(text, kind) if text else ""
+
+    @contextmanager
+    def _unheard(self) -> Iterator[None]:
+        self._setting = True
         try:
-            with _garbage_deferred(), warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                self._refresh()
-        except (ValueError, TypeError) as error:
-            # Show nothing that could be taken for the result of these settings.
-            self.result, self.code = None, ""
-            self._status.value, self._listing.value = _html("b", error), ""
-        else:
-            assert self.result is not None
-            lines = [*self.result.notes, *dict.fromkeys(str(w.message) for w in caught)]
-            self._status.value = _html("b", self.result.headline) + _html("div", " ".join(lines))
-            self._listing.value = _html("pre", self.code)
-        self.children[-1].layout.display = None if self.result else "none"
+            yield
+        finally:
+            self._setting = False
 
-    def _adopt_defaults(self) -> None:
-        dataset = self._load(self.controls["data"].value)
-        counts = [count for count in COMPONENTS if count <= min(dataset.features.shape)]
-        self._quiet = True
-        self.controls["scale"].value = dataset.scale
-        self.controls["n_components"].options = [*counts, "all"]
-        self.controls["n_components"].value = dataset.components or "all"
-        self._quiet = False
-
-    def _refresh(self) -> None:
-        options = {name: control.value for name, control in self.controls.items()}
-        options["refine"] = "auto" if options["refine"] else False
-        name, k = options.pop("data"), options.pop("k")
-        lines = [f"{self._source.get(name, repr(name))}, {k}"]
-        lines += [f"{option}={value!r}" for option, value in options.items()]
-        self.code = "kmlib.analyse(\n" + "".join(f"    {line},\n" for line in lines) + ")"
-
-        where = name, options.pop("scale"), options.pop("n_components")
-        result = self.result = self._space(*where).cluster(k, **options)
-        table, title = self._elbow(*where)
-        self._show("clusters", 5.3, 0.16, 0.79, lambda ax: plots.clusters(result, ax=ax))
-        self._show("elbow", 3.8, 0.26, 0.97, lambda ax: plots.elbow(table, k, ax=ax, title=title))
-        self._show("profiles", 5.3, 0.36, 0.93, lambda ax: plots.profiles(result, 15, ax=ax))
-
-    def _project(self, name: str, scale: str, n_components: int | str) -> Space:
-        return project(self._load(name), scale=scale, n_components=n_components)
-
-    def _estimate_elbow(self, *where: Any) -> tuple[Any, str]:
-        """A quick search, which serves for every seeding and seed."""
-        X = self._space(*where).matrix
-        rows = X[np.random.default_rng(0).permutation(len(X))[:ELBOW_ROWS]]
-        k_max = min(self.controls["k"].max, len(np.unique(rows, axis=0)))
-        table = kmlib.elbow(rows, k_max, effort=0.1) * (len(X) / len(rows))
-        return table, f"Estimated from {len(rows):,} rows" if len(rows) < len(X) else ""
-
-    def _show(
-        self, name: str, width: float, left: float, right: float, draw: Callable[[Axes], Axes]
-    ) -> None:
-        """Fixed margins and light compression: layout and zlib would cost more than the fit."""
-        figure = Figure((width, 3.7), dpi=120)
-        figure.subplots_adjust(left, 0.19, right, 0.92)
-        canvas = FigureCanvasAgg(figure)
-        draw(figure.subplots())
-        canvas.draw()
-        stream = io.BytesIO()
-        Image.fromarray(np.asarray(canvas.buffer_rgba())).save(stream, "PNG", compress_level=1)
-        self._pictures[name].value = stream.getvalue()
+    @contextmanager
+    def _working(self, task: str) -> Iterator[None]:
+        """Show progress, then any warning or error. After an error, put the controls back."""
+        self.message.value = tables.progress(task)
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                yield
+        except EXPECTED as error:
+            self._set_controls()
+            self._say(f"Not done. {error}", "kmlib-problem")
+        finally:
+            if "<progress>" in self.message.value:
+                self._say(" ".join(dict.fromkeys(str(warning.message) for warning in caught)))
 
 
-def explore(data: Any = "tissue", k: int = 3) -> Explorer:
-    """A panel that redraws the clusters, the elbow and the profiles as its controls move.
+def explore(data: Any = "tissue", k: int | None = None) -> Explorer:
+    """A panel for JupyterLab, in which to look at the clusters of `data` and try other settings.
 
-    `data` is anything that `analyse` takes; the bundled data sets are on offer beside it.
+    `data` is anything that `analyse` takes. By default `k` is the recommended one.
     """
-    return Explorer(data, as_count(k, "k"))
-
-
-@contextmanager
-def _garbage_deferred() -> Iterator[None]:
-    """Figures that outlive a collection set off full ones, each as slow as half a redraw."""
-    was_on = gc.isenabled()
-    gc.disable()
+    caller = inspect.stack(0)[1].frame
+    waiting = widgets.HTML(tables.progress("Reading the data and choosing k"))
+    if get_ipython():
+        display(waiting._repr_mimebundle_() | {"text/plain": ""}, raw=True)
     try:
-        yield
+        return Explorer(Source(data, ChainMap(caller.f_locals, caller.f_globals)), k)
     finally:
-        if was_on:
-            gc.enable()
-
-
-def _html(tag: str, text: object) -> str:
-    classes = "tex2jax_ignore mathjax_ignore"  # a user's `$...$` is not mathematics
-    return f'<{tag} class="{classes}" style="line-height: 1.4">{escape(str(text))}</{tag}>'
+        waiting.layout.display = "none"

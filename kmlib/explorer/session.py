@@ -1,0 +1,153 @@
+"""The explorer's state, without any widgets: the settings, and the fit that they give."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import kmlib
+from kmlib._common.validation import TooFewRows, as_count
+from kmlib.analysis.pipeline import Analysis, project
+from kmlib.explorer.rows import Rows
+from kmlib.explorer.sources import Source
+from kmlib.explorer.tracking import Colours, carried
+from kmlib.plots.colours import palette
+from kmlib.seeding import DEFAULT
+from kmlib.selection.choice import Choice
+
+MOST_CLUSTERS = 200
+SPLITS_ROWS = 2_000  # of a larger table, the neighbouring ks are fitted to a sample
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What decides the clusters. A `k` of None is the recommended one."""
+
+    source: Source
+    k: int | None = None
+    scale: str | None = None
+    n_components: int | str = "default"
+    roles: tuple[tuple[str, str], ...] = ()  # of the columns that were switched on or off
+    init: str = DEFAULT
+    random_state: int = 0
+    refine: bool = True
+
+    @property
+    def preparing(self) -> dict[str, Any]:
+        """The options for `project` that differ from its defaults."""
+        columns = {name: {"role": role} for name, role in self.roles}
+        return self._changed("scale", "n_components") | (
+            {"recipe": {"columns": columns}} if columns else {}
+        )
+
+    @property
+    def fitting(self) -> dict[str, Any]:
+        """The same for `cluster`."""
+        return self._changed("init", "random_state", "refine")
+
+    def _changed(self, *names: str) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in names}
+        return {name: value for name, value in values.items() if value != getattr(Settings, name)}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An analysis as it is shown, with its clusters' colours and names."""
+
+    settings: Settings
+    rows: Rows
+    analysis: Analysis
+    tracked: Colours = field(default_factory=Colours)
+    named: dict[str, np.ndarray] = field(default_factory=dict)  # the rows given each name
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.analysis.clustering.labels
+
+    @cached_property
+    def all_labels(self) -> np.ndarray:
+        """A label for each of the data set's rows: -1 if it has no cluster."""
+        labels = np.full(len(self.analysis.clustered), -1)
+        labels[self.rows.positions] = self.labels
+        return labels
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return carried(self.named, self.all_labels) if self.named else {}
+
+    @property
+    def titles(self) -> list[str]:
+        return [f"{j}: {self.names[j]}" if j in self.names else str(j) for j in range(self.k)]
+
+    @property
+    def k(self) -> int:
+        return self.analysis.k
+
+    @property
+    def colours(self) -> list[str]:
+        return _hues(self.tracked)
+
+    @cached_property
+    def confidence(self) -> pd.Series:
+        return self.analysis.assignments()["confidence"].iloc[self.rows.positions]
+
+    @cached_property
+    def result(self) -> Analysis:
+        return self.analysis.named(self.names) if self.names else self.analysis
+
+    @property
+    def choice(self) -> Choice:
+        """The verdict on these rows. It takes longer than a fit."""
+        self.rows.choice = self.rows.choice or self.rows.space.choose_k()
+        return self.rows.choice
+
+    def with_name(self, cluster: int, name: str) -> "Fit":
+        """The same fit with this cluster named, or unnamed if `name` is empty."""
+        if name in {other for j, other in self.names.items() if j != cluster}:
+            raise ValueError(f"Another cluster is called {name!r}.")
+        rows = np.flatnonzero(self.all_labels == cluster)
+        named = {
+            n: had for n, had in self.named.items() if n not in (self.names.get(cluster), name)
+        }
+        return replace(self, named=named | ({name: rows} if name else {}))
+
+    def neighbours(self, reach: int = 3) -> dict[int, tuple[np.ndarray, list[str]]]:
+        """The labels and colours of a sample of the rows, for each k within `reach` of this one."""
+        sample, weights = self.rows.sample(SPLITS_ROWS), self.analysis.weights
+        X, weights = self.analysis.matrix[sample], None if weights is None else weights[sample]
+        fits = {self.k: (self.labels[sample], self.colours)}
+        here = self.tracked.within(self.rows.positions[sample])
+        for ks in [range(self.k - 1, 0, -1), range(self.k + 1, self.k + reach + 1)]:
+            tracked = here
+            with suppress(TooFewRows):
+                for k in ks[:reach]:
+                    fit = kmlib.kmeans(X, k, sample_weight=weights, **self.settings.fitting)
+                    tracked = tracked.following(fit.labels)
+                    fits[k] = fit.labels, _hues(tracked)
+        return dict(sorted(fits.items()))
+
+
+def _hues(tracked: Colours) -> list[str]:
+    hues = palette(max(tracked.places) + 1)
+    return [hues[place] for place in tracked.places]
+
+
+class Fitter:
+    """Makes fits, and keeps the latest prepared tables so that a new k costs only its fit."""
+
+    def __init__(self) -> None:
+        self._rows = lru_cache(3)(lambda kept: Rows(project(kept.source.dataset, **kept.preparing)))
+
+    def __call__(self, settings: Settings, before: Fit | None = None) -> Fit:
+        """The fit for `settings`. Its colours and names follow those of the fit `before`."""
+        if settings.k is not None and as_count(settings.k, "k") > MOST_CLUSTERS:
+            raise ValueError(f"The explorer shows at most {MOST_CLUSTERS} clusters.")
+        rows = self._rows(replace(settings, k=None, init=DEFAULT, random_state=0, refine=True))
+        analysis = rows.space.cluster(settings.k, **settings.fitting)
+        rows.choice = rows.choice or analysis.choice
+        fit = Fit(replace(settings, k=analysis.k), rows, analysis)
+        past = before if before and before.settings.source is settings.source else fit
+        return replace(fit, tracked=past.tracked.following(fit.all_labels), named=past.named)
