@@ -74,13 +74,15 @@ def _server(folder):
 
 @contextmanager
 def jupyterlab(folder):
-    """Yields `run(name, *cells)`, which opens a notebook at 1280 x 720, runs it, and gives the page.
+    """Yields `run(name, *cells)`, which runs a notebook at 1280 x 720 and returns its page.
 
     With `cells`, the notebook is first made of those.
     """
     expect.set_options(timeout=1000 * PATIENCE)
     with _server(folder) as address, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_BROWSER)
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=QUIET_BROWSER, ignore_default_args=["--hide-scrollbars"]
+        )
 
         def run(name, *cells):
             if cells:
@@ -88,6 +90,7 @@ def jupyterlab(folder):
                 made.metadata.kernelspec = KERNEL
                 nbformat.write(made, folder / name)
             for context in browser.contexts:
+                context.pages[0].evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
                 context.close()
             page = browser.new_page(viewport={"width": 1280, "height": 720})
             page.set_default_timeout(1000 * PATIENCE)

@@ -13,7 +13,7 @@ from kmlib._common.wording import count
 from kmlib.analysis.profiles import cluster_means, levels
 from kmlib.explorer.rows import CLUSTER, CONFIDENCE, Rows, Variable
 from kmlib.explorer.session import Fit
-from kmlib.plots.canvas import MAX_NUMBERED, shortened
+from kmlib.plots.canvas import MAX_NUMBERED, shortened, wrapped
 from kmlib.plots.colours import BLUE, INK, RED, palette
 
 Figure = dict[str, Any]
@@ -27,16 +27,19 @@ BLANK = "#b0b0b0"
 LAYOUT = {
     "font": {"family": "system-ui, sans-serif", "size": 11, "color": INK},
     "margin": {"l": 8, "r": 8, "t": 26, "b": 8},
-    "hoverlabel": {"bgcolor": "white", "font": {"color": INK}, "align": "left"},
+    "hoverlabel": {"bgcolor": "white", "font": {"color": INK, "size": 11}, "align": "left"},
 }
 LEGEND = {"itemsizing": "constant", "tracegroupgap": 0, "font": {"size": 10}}
 BELOW = {"orientation": "h", "maxheight": 0.27, "xref": "container", "yref": "container", "y": 0}
 AXIS = {"automargin": True, "gridcolor": "#f0f0f0", "zeroline": False, "exponentformat": "power"}
 
 
-def text(value: object, width: int = 60) -> str:
-    """Someone's text as plotly shows it unchanged: no tags, and no `%{...}` to fill in."""
-    return escape(shortened(value, width), quote=False).replace("%", "&#37;")
+def text(value: object, width: int = 32) -> str:
+    """Someone's text on short lines, as plotly shows it unchanged: no tags, and no `%{...}`."""
+    words = str(value)
+    if len(words) > width:
+        words = wrapped(shortened(words, 5 * width // 2), width)
+    return escape(words, quote=False).replace("%", "&#37;").replace("\n", "<br>")
 
 
 @dataclass(frozen=True)
@@ -106,61 +109,67 @@ def scatter(
     fit: Fit, x: Variable, y: Variable, by: Variable, view: View, selected: np.ndarray | None
 ) -> Figure:
     """The rows on two axes. Of a large table some are drawn, and a zoom draws more."""
-    rows, colour = fit.rows, colouring(fit, by)
-    points, titles = coordinates(rows, x, y), [text(rows.values(axis).name, 44) for axis in (x, y)]
+    rows, colour, points = fit.rows, colouring(fit, by), coordinates(fit.rows, x, y)
     seen = np.flatnonzero(_within(points, view) if view else np.isfinite(points).all(axis=0))
     drawn = seen[thinned(points.take(seen, axis=1), colour.groups[seen], rows.draws[seen])]
-    clusters = [f"Cluster {text(title)}" for title in fit.titles]
-    hover = f"<br>{titles[0].partition(' (')[0]}: %{{x:,.6~r}}"
-    hover += f"<br>{titles[1].partition(' (')[0]}: %{{y:,.6~r}}<extra></extra>"
+    clusters = [text(f"Cluster {title}") for title in fit.titles]
+    place = _line(rows.axes[x], "%{x:,.6~r}") + _line(rows.axes[y], "%{y:,.6~r}")
 
-    traces = []
+    traces, listed = [], []
     for group in np.unique(colour.groups[drawn]):
-        members = drawn[colour.groups[drawn] == group]
+        members, name = drawn[colour.groups[drawn] == group], colour.names[group]
         marker = {"color": colour.colours[group], "size": 7 if len(drawn) < 1000 else 4.5}
-        value = text(colour.names[group])
-        if scaled := colour.numbers is not None and group == 0:
-            marker |= _scale(np.asarray(colour.numbers)[members], colour.title)
-            value = "%{marker.color:,.6~r}"
-        about = "" if by == CLUSTER else f"<br>{text(colour.title)}: {value}"
-        named = zip(rows.ids[members], fit.labels[members], strict=True)
+        about = "" if by == CLUSTER else _line(colour.title, text(name), len(name))
+        if colour.numbers is not None and group == 0:
+            marker |= _scale(colour.numbers[members], colour.title)
+            about = _line(colour.title, "%{marker.color:,.6~r}")
+        else:
+            listed.append(name)
+        named = zip(rows.ids[members].tolist(), fit.labels[members].tolist(), strict=True)
         trace = {
             "mode": "markers",
             "x": points[0, members],
             "y": points[1, members],
             "customdata": members,
-            "text": [f"<b>{text(name)}</b><br>{clusters[j]}" for name, j in named],
-            "hovertemplate": "%{text}" + about + hover,
-            "name": text(colour.names[group], 26),
+            "text": [f"<b>{text(row)}</b><br>{clusters[j]}" for row, j in named],
+            "hovertemplate": "%{text}" + about + place + "<extra></extra>",
+            "name": text(name, 48),
             "meta": group,
-            "showlegend": not scaled,
+            "showlegend": "colorbar" not in marker,
             "marker": marker,
             "opacity": 0.85,
             "selectedpoints": None if selected is None else np.flatnonzero(selected[members]),
         }
         traces.append(trace)
 
-    longest = max((len(trace["name"]) for trace in traces if trace["showlegend"]), default=0)
     note = f"{len(drawn):,} of {count(len(rows), 'row')} drawn" * (len(drawn) < len(rows))
-    note += "; zoom for more" * (len(drawn) < len(seen))
+    beside = len(listed) <= 15 and all(len(name) <= 16 for name in listed)
     layout = LAYOUT | {
         "title": {"text": note, "x": 0.02, "y": 0.98, "font": {"size": 11}},
         "dragmode": "lasso",
         "selections": [],
-        "showlegend": True,
-        "legend": LEGEND | (BELOW if len(traces) > 15 or longest > 14 else {}),
+        "showlegend": bool(listed),
+        "legend": LEGEND | ({} if beside else BELOW),
         "annotations": _numbers(points[:, drawn], fit.labels[drawn]) if by == CLUSTER else [],
     }
-    for name, title, ends in zip(["xaxis", "yaxis"], titles, view or [None, None], strict=True):
-        layout[name] = AXIS | {"title": {"text": title, "standoff": 6}, "type": "linear"}
-        layout[name] |= {"range": ends, "autorange": ends is None}
+    for side, axis, ends in zip(["xaxis", "yaxis"], [x, y], view or [None, None], strict=True):
+        title = {"text": text(rows.values(axis).name, 36), "standoff": 6, "font": {"size": 11}}
+        layout[side] = AXIS | {"title": title, "range": ends, "autorange": ends is None}
     return {"data": traces, "layout": layout, "config": {"displayModeBar": True}}
+
+
+def _line(name: str, value: str, length: int = 12) -> str:
+    """A line of the label that appears on hovering."""
+    return f"<br>{text(name)}:{' ' if len(name) + length < 32 else '<br>'}{value}"
 
 
 def _scale(numbers: np.ndarray, title: str) -> dict[str, Any]:
     low, high = np.percentile(numbers, [1, 99])  # one wild value must not take up the scale
     bar = {"thickness": 10, "len": 0.85, "y": 0, "yanchor": "bottom", "outlinewidth": 0}
-    bar |= {"title": {"text": text(title, 36), "side": "right"}, "exponentformat": "power"}
+    bar |= {
+        "title": {"text": text(title, 40), "font": {"size": 11}, "side": "right"},
+        "exponentformat": "power",
+    }
     limits = {"cmin": low, "cmax": high} if low < high else {}
     return {"color": numbers, "colorscale": "Viridis", "colorbar": bar, **limits}
 
@@ -174,11 +183,10 @@ def _numbers(points: np.ndarray, labels: np.ndarray) -> list[dict[str, Any]]:
     return [{"x": x, "y": y, "text": f"<b>{j}</b>", **style} for j, (x, y) in middles if x == x]
 
 
-def splits(fits: dict[int, tuple[np.ndarray, list[str]]], k: int, sse: pd.Series) -> Figure:
-    """How rows move between clusters from one k to the next, above the SSE for each k.
-
-    `fits` has the labels of the same rows, and the clusters' colours, for each k.
-    """
+def splits(fit: Fit) -> Figure:
+    """How rows move between clusters from one k to the next, above the SSE for each k."""
+    fits, k, choice = fit.neighbours(), fit.k, fit.rows.choice
+    sse = choice.table["sse"] if choice else pd.Series(dtype=float)
     first = dict(zip(fits, np.cumsum([0, *fits]), strict=False))  # each k's first node
     links: dict[str, list[Any]] = {"source": [], "target": [], "value": [], "color": []}
     for left, right in pairwise(fits):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from html import escape
 from pathlib import Path
+from threading import Lock, Timer
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from IPython.display import display
 from kmlib._common.wording import listing
 from kmlib.analysis.pipeline import Analysis
 from kmlib.explorer import figures, saving, tables
+from kmlib.explorer.rows import Rows
 from kmlib.explorer.session import Fit, Fitter, Settings
 from kmlib.explorer.sources import Source
 
@@ -32,6 +34,7 @@ except ImportError as error:
     ) from error
 
 EXPECTED = (ValueError, TypeError, OSError, MemoryError, ImportError)
+PAUSE = 1.0  # seconds without a change before a new verdict is sought
 
 
 class Explorer(widgets.VBox):
@@ -42,11 +45,12 @@ class Explorer(widgets.VBox):
     """
 
     def __init__(self, source: Source, k: int | None) -> None:
-        self._fitter, self._sources = Fitter(), {source.title: source}
+        self._fitter, self._given, self._opened = Fitter(), source, [source.title]
         self._selected: np.ndarray | None = None  # a mask of the data set's rows
         self._view: figures.View = None
         self._replaceable: list[Path] = []  # files that the user has been warned of
         self._setting = False
+        self._judging, self._one_verdict, self._drawing = Timer(0, int), Lock(), Lock()
 
         self.controls = controls.make()
         self.controls["folder"].value = f"reports/{source.dataset.name}"
@@ -67,7 +71,7 @@ class Explorer(widgets.VBox):
             problem = f"Showing k = {self._fit.k}, not {k!r}. {error}"
         self._set_controls()
         self.controls["tabs"].selected_index = int(self.controls["against"].value is not None)
-        self._draw()
+        self._show(self._fit)
         self._say(problem, "kmlib-problem")
         self._listen()
 
@@ -107,7 +111,7 @@ class Explorer(widgets.VBox):
         on("x y", lambda _: self._pointed(view=None))
         on("against search folder", lambda _: self._draw_page())
         on("tabs", lambda _: self._draw_page(), "selected_index")
-        self.controls["recommended"].on_click(lambda _: self._change(k=self._fit.choice.segments))
+        self.controls["recommended"].on_click(lambda _: self._change(k=None))
         self.controls["clear"].on_click(lambda _: self._select(None))
         for what in saving.FILES:
             self.controls[what].on_click(lambda _, what=what: self._save(what))
@@ -121,10 +125,10 @@ class Explorer(widgets.VBox):
     def _open(self, typed: str) -> None:
         if name := typed.strip().strip("\"'"):  # a copied path may come in quotes
             with self._working(f"Reading {name} and choosing k"):
-                known = self._sources.get(name)
-                source = known if known and not known.path else Source(name)
+                in_memory = name == self._given.title and not self._given.path
+                source = self._given if in_memory else Source(name)
                 fit = self._fitter(Settings(source))
-                self._sources[source.title], self._selected = source, None
+                self._opened, self._selected = [*self._opened, source.title], None
                 self.controls["folder"].value = f"reports/{source.dataset.name}"
                 self.controls["path"].value = ""
                 self._show(fit)
@@ -178,6 +182,10 @@ class Explorer(widgets.VBox):
     # What the panel shows
 
     @property
+    def _tab(self) -> str:
+        return controls.TABS[self.controls["tabs"].selected_index]
+
+    @property
     def _axes(self) -> tuple[Any, ...]:
         return tuple(self.controls[name].value for name in ["x", "y", "colour"])
 
@@ -188,28 +196,39 @@ class Explorer(widgets.VBox):
         return mask if mask is not None and mask.any() else None
 
     def _show(self, fit: Fit) -> None:
-        if fit.rows is not self._fit.rows:
-            self._view = None
-        self._fit = fit
-        self._set_controls()
-        self._draw()
+        with self._drawing:
+            if fit.rows is not self._fit.rows:
+                self._view = None
+            self._fit = fit
+            self._set_controls()
+            self._draw_picture()
+            self._draw_status()
+            self._draw_page()
+        if fit.rows.choice is None:
+            self._judging.cancel()
+            self._judging = Timer(PAUSE, self._judge, [fit.rows])
+            self._judging.start()
 
-    def _draw(self) -> None:
-        fit = self._fit
-        self._draw_picture()
-        if fit.rows.choice is None:  # the slow part comes last
-            self._draw_status(None)
-            if controls.TABS[self.controls["tabs"].selected_index] != "Splits":
+    def _judge(self, rows: Rows) -> None:
+        """Find the verdict. It takes seconds, so it has a thread, and the controls stay free."""
+        with self._one_verdict:
+            if rows.choice or rows is not self._fit.rows:
+                return
+            try:
+                rows.choice = rows.space.choose_k()
+            except EXPECTED as error:
+                self.status.value = tables.paragraph(f"There is no verdict. {error}")
+                return
+        with self._drawing:
+            self._draw_status()
+            if self._tab == "Splits":
                 self._draw_page()
-            self.message.value = tables.progress("Looking for evidence of groups")
-        self._draw_status(fit.choice.verdict)
-        self._draw_page()
 
-    def _draw_status(self, verdict: str | None) -> None:
-        fit, button = self._fit, self.controls["recommended"]
-        self.status.value = tables.status(fit, verdict)
-        button.disabled = not verdict or fit.k == fit.choice.segments
-        button.description = f"Recommended: {fit.choice.segments if verdict else '…'}"
+    def _draw_status(self) -> None:
+        fit, choice, button = self._fit, self._fit.rows.choice, self.controls["recommended"]
+        self.status.value = tables.status(fit)
+        button.disabled = not choice or fit.k == choice.segments
+        button.description = f"Recommended: {choice.segments if choice else '…'}"
 
     def _draw_picture(self) -> None:
         self.picture.show(figures.scatter(self._fit, *self._axes, self._view, self._mask))
@@ -217,7 +236,7 @@ class Explorer(widgets.VBox):
     def _draw_page(self) -> None:
         """Only the page in sight is kept up to date."""
         fit, annotation = self._fit, self.controls["against"].value
-        match name := controls.TABS[self.controls["tabs"].selected_index]:
+        match name := self._tab:
             case "Clusters":
                 page = tables.clusters(fit)
             case "Compare":
@@ -225,8 +244,8 @@ class Explorer(widgets.VBox):
             case "Selection":
                 page = tables.selection(fit, self._mask, annotation)
             case "Splits":
-                self.splits.show(figures.splits(fit.neighbours(), fit.k, fit.choice.table["sse"]))
-                page = tables.paragraph(fit.choice.reason)
+                self.splits.show(figures.splits(fit))
+                page = tables.splits(fit)
             case "Columns":
                 page = tables.recipe(fit.analysis.recipe.table, self.controls["search"].value)
             case "Options":
@@ -237,7 +256,7 @@ class Explorer(widgets.VBox):
 
     def _set_controls(self) -> None:
         with self._unheard():
-            controls.update(self.controls, self._fit, list(self._sources))
+            controls.update(self.controls, self._fit, self._opened)
 
     def _say(self, text: str, kind: str = "") -> None:
         self.message.value = tables.paragraph(text, kind) if text else ""

@@ -36,6 +36,10 @@ function render({ model, el }) {
     const { data, layout, config } = JSON.parse(model.get("value"));
     const size = { width: el.clientWidth, height: el.clientHeight };
     const tool = { dragmode: frame.layout?.dragmode ?? layout.dragmode };
+    if (frame.layout?.legend?.orientation !== layout.legend?.orientation) {
+      Plotly.purge(frame); // or the margin that a legend below took is never given back
+      listening = false;
+    }
     await Plotly.react(frame, data, { ...layout, ...size, ...tool }, { ...CONFIG, ...config });
     if (!listening) listen(frame, model);
     listening = true;

@@ -1,7 +1,8 @@
 """What can be shown of each clustered row, whatever the number of clusters."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from kmlib.selection.choice import Choice
 Variable = tuple[str, object]  # its kind, and its name or number
 CLUSTER, CONFIDENCE, POSITION = ("cluster", ""), ("confidence", ""), ("position", "")
 COMPONENTS = 10
+SAMPLE = 2_000
 
 
 class Rows:
@@ -28,7 +30,8 @@ class Rows:
         self.features, self.annotations = space.features, space.annotations
         # A fixed random number a row, so that each picture draws the same sample.
         self.draws = np.random.default_rng(0).random(len(self.ids), np.float32)
-        self.choice: Choice | None = None  # the verdict, once it has been asked for
+        self.choice: Choice | None = None  # the verdict, once it is in
+        self.sample_labels = cache(self._sample_labels)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,9 +71,17 @@ class Rows:
                 return self.annotations[name]
         return pd.Series(self.positions + 1, name="Row")
 
-    def sample(self, size: int) -> np.ndarray:
-        """The positions of all the rows or, if they are more, of about `size`."""
-        return np.flatnonzero(self.draws < size / len(self))
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The positions of all the rows or, of a large table, some."""
+        return np.flatnonzero(self.draws < SAMPLE / len(self))
+
+    def _sample_labels(self, k: int, **options: Any) -> np.ndarray:
+        if len(self.sample) == len(self):
+            return self.space.cluster(k, **options).clustering.labels
+        X, weights = self.space.matrix[self.sample], self.space.weights
+        weights = None if weights is None else weights[self.sample]
+        return kmlib.kmeans(X, k, sample_weight=weights, effort=0.3, **options).labels
 
     def differences(self, selected: np.ndarray) -> pd.DataFrame:
         """The five features on which these rows differ most from the others.

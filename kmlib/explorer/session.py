@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import kmlib
 from kmlib._common.validation import TooFewRows, as_count
 from kmlib.analysis.pipeline import Analysis, project
 from kmlib.explorer.rows import Rows
@@ -16,10 +15,8 @@ from kmlib.explorer.sources import Source
 from kmlib.explorer.tracking import Colours, carried
 from kmlib.plots.colours import palette
 from kmlib.seeding import DEFAULT
-from kmlib.selection.choice import Choice
 
 MOST_CLUSTERS = 200
-SPLITS_ROWS = 2_000  # of a larger table, the neighbouring ks are fitted to a sample
 
 
 @dataclass(frozen=True)
@@ -98,12 +95,6 @@ class Fit:
     def result(self) -> Analysis:
         return self.analysis.named(self.names) if self.names else self.analysis
 
-    @property
-    def choice(self) -> Choice:
-        """The verdict on these rows. It takes longer than a fit."""
-        self.rows.choice = self.rows.choice or self.rows.space.choose_k()
-        return self.rows.choice
-
     def with_name(self, cluster: int, name: str) -> "Fit":
         """The same fit with this cluster named, or unnamed if `name` is empty."""
         if name in {other for j, other in self.names.items() if j != cluster}:
@@ -116,17 +107,16 @@ class Fit:
 
     def neighbours(self, reach: int = 3) -> dict[int, tuple[np.ndarray, list[str]]]:
         """The labels and colours of a sample of the rows, for each k within `reach` of this one."""
-        sample, weights = self.rows.sample(SPLITS_ROWS), self.analysis.weights
-        X, weights = self.analysis.matrix[sample], None if weights is None else weights[sample]
+        sample = self.rows.sample
         fits = {self.k: (self.labels[sample], self.colours)}
         here = self.tracked.within(self.rows.positions[sample])
         for ks in [range(self.k - 1, 0, -1), range(self.k + 1, self.k + reach + 1)]:
             tracked = here
             with suppress(TooFewRows):
                 for k in ks[:reach]:
-                    fit = kmlib.kmeans(X, k, sample_weight=weights, **self.settings.fitting)
-                    tracked = tracked.following(fit.labels)
-                    fits[k] = fit.labels, _hues(tracked)
+                    labels = self.rows.sample_labels(k, **self.settings.fitting)
+                    tracked = tracked.following(labels)
+                    fits[k] = labels, _hues(tracked)
         return dict(sorted(fits.items()))
 
 
@@ -146,8 +136,11 @@ class Fitter:
         if settings.k is not None and as_count(settings.k, "k") > MOST_CLUSTERS:
             raise ValueError(f"The explorer shows at most {MOST_CLUSTERS} clusters.")
         rows = self._rows(replace(settings, k=None, init=DEFAULT, random_state=0, refine=True))
-        analysis = rows.space.cluster(settings.k, **settings.fitting)
-        rows.choice = rows.choice or analysis.choice
-        fit = Fit(replace(settings, k=analysis.k), rows, analysis)
+        choice = None
+        if settings.k is None:
+            choice = rows.choice = rows.choice or rows.space.choose_k()
+            settings = replace(settings, k=choice.segments)
+        analysis = replace(rows.space.cluster(settings.k, **settings.fitting), choice=choice)
+        fit = Fit(settings, rows, analysis)
         past = before if before and before.settings.source is settings.source else fit
         return replace(fit, tracked=past.tracked.following(fit.all_labels), named=past.named)

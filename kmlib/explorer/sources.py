@@ -28,6 +28,7 @@ class Source:
             raise FileNotFoundError(f"{error} Looked in {place}.") from None
         if self.path and self.dataset.sources and not isinstance(data, str):
             self.path = os.path.join(".", self.path)  # Path("iris") is no named set
+        self.title = self.path or f"{self.variable or 'your table'} (in memory)"
         _GIVEN[self._key] = self
 
     @property
@@ -35,10 +36,6 @@ class Source:
         """The name of a variable that holds the object now."""
         names = (name for name, value in list(self._variables.items()) if value is self.data)
         return next((name for name in names if not name.startswith("_")), None)
-
-    @property
-    def title(self) -> str:
-        return self.path or f"{self.variable or 'your table'} (in memory)"
 
     @property
     def expression(self) -> str:

@@ -26,12 +26,12 @@ def progress(text: str) -> str:
     return f'<p class="kmlib-busy"><progress></progress> {escape(text)}…</p>'
 
 
-def status(fit: Fit, verdict: str | None) -> str:
+def status(fit: Fit) -> str:
     """The verdict on the data, if it is in, and the fit on show."""
-    left_out = len(fit.all_labels) - len(fit.labels)
+    left_out, choice = len(fit.all_labels) - len(fit.labels), fit.rows.choice
     rest = f"; {count(left_out, 'row')} with no cluster" * bool(left_out)
-    found = f"<b>Verdict: {escape(verdict)}.</b> " if verdict else ""
-    return f"<p>{found}{escape(fit.analysis.headline)}{rest}.</p>"
+    verdict = f"{escape(choice.verdict)}." if choice else "<progress></progress>"
+    return f"<p><b>Verdict: {verdict}</b> {escape(fit.analysis.headline)}{rest}.</p>"
 
 
 def clusters(fit: Fit) -> str:
@@ -96,7 +96,7 @@ def selection(fit: Fit, selected: np.ndarray | None, annotation: str | None) -> 
         "Sets it apart" if one else "Sets them apart",
         "Value" if one else "Mean",
         "Others",
-        "SDs apart",
+        "SDs",
     ]
     if len(marks):
         lines = [
@@ -118,6 +118,13 @@ def selection(fit: Fit, selected: np.ndarray | None, annotation: str | None) -> 
     if len(chosen) > LISTED:
         parts.append(paragraph(f"The first {LISTED} are listed. `.selection` has them all."))
     return "".join(parts)
+
+
+def splits(fit: Fit) -> str:
+    """The reason for the verdict, once it is in."""
+    choice, sample = fit.rows.choice, fit.rows.sample
+    note = paragraph(f"The splits are those of a sample of {len(sample):,} rows.")
+    return paragraph(choice.reason if choice else "") + note * (len(sample) < len(fit.rows))
 
 
 def recipe(table: pd.DataFrame, search: str) -> str:
