@@ -97,6 +97,7 @@ def test_tabs_doubled_to_line_up_a_row(tmp_path):
     ("text", "names"),
     [
         ("kind\tsite\nS1\tcase\tnorth\nS2\tcontrol\tsouth\n", ["", "kind", "site"]),
+        ("\tgroup\nS1\t0\nS2\t1\n", ["", "group"]),
         ("kind\nS1\tcase\nS2\tcontrol\nS3\tcase\n", ["", "kind"]),
     ],
 )

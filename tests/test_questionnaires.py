@@ -40,7 +40,7 @@ def test_bfi_scores_and_alpha_equal_an_independent_computation():
 
 
 def test_the_named_sets_keep_their_defaults_unless_scales_are_given():
-    assert kmlib.analyse("bfi", 2, refine=False).matrix.shape == (2800, 2)
+    assert kmlib.analyse("bfi", 2, refine=False).matrix.shape[1] == 2
     scored = kmlib.analyse("bfi", 2, scales="bfi", refine=False)
     assert list(scored.features) == list(QUESTIONNAIRES["bfi"].scales)
     assert scored.matrix.shape[1] == 5

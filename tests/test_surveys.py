@@ -157,6 +157,14 @@ def test_a_declared_missing_value_is_no_level(tmp_path):
     assert data.columns["mood1"].levels == tuple(enumerate(GERMAN, 1))
 
 
+@pytest.mark.parametrize(("column", "slip"), [(9, "4x"), (9, 44), (-1, "about 1")])
+def test_a_slip_in_an_item_or_a_weight_is_named(column, slip):
+    table = made.survey_monkey(None)
+    table.iloc[3, column] = slip
+    with pytest.raises(ValueError, match=f"(Statement A|weight).*{slip}"):
+        kmlib.analyse(table, 3)
+
+
 def test_ordered_categoricals_declare_their_order():
     table = made.plain(GERMAN)
     kind = pd.CategoricalDtype(GERMAN, ordered=True)

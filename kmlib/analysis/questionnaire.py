@@ -195,13 +195,17 @@ def _completed(
         for item in given.items:
             codes = tuple(code for code, _ in levels[item])
             stem = battery(item, _about(dataset, item).wording)
-            kin = (stem or item) if answers[item].max() > MOST_ANSWERS else (stem, "short")
+            is_long = answers[item].quantile(0.9) > MOST_ANSWERS
+            kin = (stem or item) if is_long else (stem, "short")
             groups[str(codes or kin)].append(item)
-    spans, scales = {}, {}
+    spans: dict[str, Range] = {}
+    scales = {}
     for name, items in groups.items():
         codes = tuple(code for item in items for code, _ in levels[item])
         seen = pd.Series([*codes, *answers[items].min(), *answers[items].max()], dtype=float)
-        span = (given.keys[name] if given.keys else given).range or (seen.min(), seen.max())
+        if not (span := (given.keys[name] if given.keys else given).range):
+            _refuse_slips(answers[items])
+            span = seen.min(), seen.max()
         span = (float(span[0]), float(span[1])) if span[0] < span[1] else (0.0, max(1.0, span[1]))
         spans |= dict.fromkeys(items, span)
         if given.keys:
@@ -213,6 +217,20 @@ def _completed(
         "answers": {**given.source.get("answers", {}), **worded},
     }
     return read_scales(source), {item: spans[item] for item in given.items}
+
+
+def _refuse_slips(answers: pd.DataFrame) -> None:
+    """One 55 among ratings would stretch their range, and shrink them all."""
+    high = answers > MOST_ANSWERS
+    top = answers.mask(high).max(axis=None)
+    if 0 < high.sum().sum() <= answers.count().sum() / 20 and (answers[high] > 2 * top).any(
+        axis=None
+    ):
+        item, value = answers.max().idxmax(), answers.max(axis=None)
+        raise ValueError(
+            f"The item '{shorten(item)}' holds {value:g}, where the answers go up to {top:g}. "
+            f"Correct it, add `missing={value:g}`, or give the range in a scales file."
+        )
 
 
 def _draft(given: Scales, groups: list[pd.Series], items: pd.DataFrame) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 
 import numpy as np
 import pyarrow.compute as pc
@@ -62,7 +62,7 @@ _SPELLED = {
     QUALTRICS: {r".*_do(_.*)?|do-(q|br|bl)-.*": _OWN, r".*_text|sc\d+(_\d)?": _TYPED},
     MONKEY: {},
     REDCAP: {
-        r".+_complete|complete\?( \(\d+\)|\.\d+)?": Column("annotation", "text", FORM_STATUS),
+        r".+[_ ]complete|complete\?( \(\d+\)|\.\d+)?": Column("annotation", "text", FORM_STATUS),
         r".+___\w+|.*\(choice=.*": _TICKED,
     },
     FORMS: {r".*\[(score|feedback)\]": _OWN},
@@ -93,9 +93,9 @@ def tool_of(names: Sequence[str]) -> str | None:
     if {"respondentid", "collectorid"} <= bare:
         return MONKEY
     text = "\n".join(names[:5000]).lower()
-    has_forms = re.search(r"(?m)_complete$|^complete\?$", text)
-    is_first = bool(names) and _bare(names[0]).endswith("id")
-    if re.search(r"(?m)^redcap_", text) or (has_forms and (is_first or "___" in text)):
+    has_forms = re.search(r"(?m)[_ ]complete$|^complete\?$", text)
+    has_records = re.match(r"(record|study|participant|subject)[_ ]?id\n", text)
+    if re.search(r"(?m)^redcap[_ ]", text) or (has_forms and (has_records or "___" in text)):
         return REDCAP
     return None
 
@@ -184,7 +184,9 @@ def _monkey_header(cells: Cells) -> list[str]:
     if not parts or parts[0] or not any(parts):
         return []
     _drop_first(cells)
-    questions = list(accumulate(cells.names, lambda a, b: a if re.fullmatch(_UNNAMED, b) else b))
+    questions: list[str] = []
+    for name in cells.names:
+        questions.append(questions[-1] if questions and re.fullmatch(_UNNAMED, name) else name)
     parts = ["" if part.lower() in ("response", "open-ended response") else part for part in parts]
     headings = _condense(cells, list(zip(questions, parts, strict=True)))
     wordings = [f"{question} - {part}" if part else question for question, part in headings]

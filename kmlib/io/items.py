@@ -49,7 +49,7 @@ def is_background(name: str, wording: str = "") -> bool:
 
 def is_weight(name: str, wording: str, values: np.ndarray) -> bool:
     """A plain "weight" is a survey's if it averages about 1, as no body weight does."""
-    known = values[~np.isnan(values)]
+    known = values[np.isfinite(values)]
     if not len(known) or known.min() < 0:
         return False
     words = " ".join(re.findall(r"[^\W_]+", name)).lower()
@@ -70,12 +70,13 @@ def numeric_items(
         for name, x in numbers.items()
         if name in known or not is_background(name, wordings[name])
     }
-    levels = {name: np.unique(x[~np.isnan(x)]) for name, x in answers.items()}
+    levels = {name: _levels(x[~np.isnan(x)]) for name, x in answers.items()}
     levels = {name: values for name, values in levels.items() if len(values) > 1}
     batteries = defaultdict(list)
     for name in levels:
         batteries[battery(name, wordings[name])].append(name)
-    items, binary = list(known), []
+    items = list(known)
+    binary: list[str] = []
     for stem, names in batteries.items():
         short = [name for name in names if _is_short(levels[name])]
         if stem and len(short) >= BATTERY:
@@ -94,8 +95,19 @@ def numeric_items(
     return [name for name in numbers if name in (items or binary)]
 
 
+def _levels(answers: np.ndarray) -> np.ndarray:
+    """The distinct answers. A few slips do not make a rating something else."""
+    is_rating = _are_ratings(answers)
+    few_slips = (~is_rating).sum() <= len(answers) // 20
+    return np.unique(answers[is_rating] if few_slips else answers)
+
+
+def _are_ratings(values: np.ndarray) -> np.ndarray:
+    return (values == np.rint(values)) & (values >= -9) & (values <= 11)
+
+
 def _is_short(values: np.ndarray) -> bool:
-    return bool((values == np.rint(values)).all() and values[0] >= -9 and values[-1] <= 11)
+    return bool(_are_ratings(values).all())
 
 
 def _is_slider(values: np.ndarray) -> bool:

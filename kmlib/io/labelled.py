@@ -21,7 +21,7 @@ def read_labelled(data: bytes, is_spss: bool) -> Cells:
     """The variables, with the declared missing values blank."""
     read = pyreadstat.read_sav if is_spss else pyreadstat.read_dta
     try:
-        about = read(io.BytesIO(data), metadataonly=True, user_missing=True)[1]
+        about: Any = read(io.BytesIO(data), metadataonly=True, user_missing=True)[1]
         check_shape(about.number_rows or 0, len(about.column_names))
         frame = read(io.BytesIO(data))[0]
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:

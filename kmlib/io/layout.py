@@ -44,7 +44,9 @@ def find_header(head: list[list[str]], header: bool | None) -> Header:
     spans = width - filled[:, ::-1].argmax(axis=1)
 
     # The lower half of the wide rows is surely data, and shows which columns hold numbers.
-    wide = np.flatnonzero(2 * filled.sum(axis=1) > filled.sum(axis=1).max())
+    sizes = filled.sum(axis=1)
+    sizes[0] += width == 2 and not filled[0, 0]  # A heading beside a blank corner is no title.
+    wide = np.flatnonzero(2 * sizes > sizes.max())
     body = wide[len(wide) // 2 :]
     numeric = numbers[body].sum(axis=0) > words[body].sum(axis=0)
     full = spans >= median_high(spans[body]) if numeric.any() else np.isin(range(len(rows)), wide)

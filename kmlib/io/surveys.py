@@ -72,7 +72,7 @@ def interpret(
     unworded = [name for name in free if not worded.levels.get(name)]
     numbers = _numbers(cells, worded, unworded)
     worded.convert(name for name in items if name in worded.codes)
-    _declare(cells, key, items, numbers)
+    _declare(cells, key, items, numbers, worded.blanks)
 
 
 def _may_be_one(cells: Cells, fewest: int) -> bool:
@@ -166,7 +166,7 @@ def _sharing(labels: dict[str, tuple[Any, ...]]) -> set[str]:
 
 
 def _numbers(cells: Cells, worded: Worded, names: list[str]) -> dict[str, np.ndarray]:
-    """The columns that are numbers, but for "don't know" and its kind, or have been given codes."""
+    """The columns that are mostly numbers, or have been given codes."""
     numbers = {}
     for name in names:
         j = cells.names.index(name)
@@ -176,10 +176,7 @@ def _numbers(cells: Cells, worded: Worded, names: list[str]) -> dict[str, np.nda
             with suppress(ValueError):  # An ambiguous decimal mark is refused later.
                 sample = replace(cells, columns=[cells.columns[j][:200]])
                 if read_numbers(sample, 0)[1].mean() < 0.5:
-                    values, bad = read_numbers(cells, j)
-                    words = pc.unique(as_text(cells.columns[j].filter(bad)))[:20].to_pylist()
-                    if all(map(worded.blanks.has, words)):
-                        numbers[name] = values
+                    numbers[name] = read_numbers(cells, j)[0]
     return numbers
 
 
@@ -254,13 +251,20 @@ def _check_named(cells: Cells, worded: Worded, items: Collection[str]) -> None:
         if pa.types.is_boolean(cells.columns[j].type):
             cells.columns[j] = cells.columns[j].cast(pa.int8())
         if not _is_numeric(cells.columns[j]):
-            cells.columns[j] = text = as_text(cells.columns[j])
-            for i in np.flatnonzero(read_numbers(cells, j)[1]):
-                if not worded.blanks.has(text[i].as_py()):
-                    raise ValueError(
-                        f"{place(cells, i, j)} is no answer on a scale. Correct it, or list it in "
-                        "`missing=` if it means no answer."
-                    )
+            _blank_words(cells, j, worded.blanks, strict=True)
+
+
+def _blank_words(cells: Cells, j: int, blanks: Blanks, strict: bool) -> None:
+    """Blank the "don't know"s among numbers. If `strict`, stop at any other word."""
+    cells.columns[j] = text = as_text(cells.columns[j])
+    words = pc.unique(text.filter(read_numbers(cells, j)[1]))[:100].to_pylist()
+    is_blank = pc.is_in(text, pa.array(list(filter(blanks.has, words)), pa.string()))
+    cells.columns[j] = pc.if_else(is_blank, None, text)
+    if strict and (bad := read_numbers(cells, j)[1]).any():
+        raise ValueError(
+            f"{place(cells, int(bad.argmax()), j)} is not a number. Correct it, or list it in "
+            "`missing=` if it means no answer."
+        )
 
 
 def _is_numeric(column: pa.ChunkedArray) -> bool:
@@ -283,7 +287,9 @@ def _keep_as_table(
             cells.declared[name] = Column("weight", "number", "a survey weight")
 
 
-def _declare(cells: Cells, key: Scales, items: list[str], numbers: dict[str, np.ndarray]) -> None:
+def _declare(
+    cells: Cells, key: Scales, items: list[str], numbers: dict[str, np.ndarray], blanks: Blanks
+) -> None:
     """The items are the features, and the other columns describe the people."""
     cells.kind = "questionnaire"
     has_weight = any(column.role == "weight" for column in cells.declared.values())
@@ -292,8 +298,8 @@ def _declare(cells: Cells, key: Scales, items: list[str], numbers: dict[str, np.
         cells.notes.append(f"Used none of the weights {listing(weights)}: choose with `weights=`.")
     for j, name in enumerate(cells.names):
         column = cells.declared[name]
-        if name in numbers and is_text(cells.columns[j]):  # Its words all mean no answer.
-            cells.columns[j] = pc.if_else(read_numbers(cells, j)[1], None, cells.columns[j])
+        if name in numbers and is_text(cells.columns[j]):
+            _blank_words(cells, j, blanks, strict=name in items or weights == [name])
         if name in items:
             reason = "in the scales file" if key.items else "an item"
             column = replace(column, role="feature", kind="rating", reason=reason)

@@ -139,8 +139,13 @@ class Worded:
         lines = [f"{next(free)} = {toml(in_likely_order(self.answers_to(g)))}" for g in groups]
         names = [name for group in groups for name in group]
         heading = [] if self.scales.answers else ["[answers]"]
+        known = {plain(label) for name in self.usual for _, label in self.levels[name]}
+        strays = [label for label in self.answers_to(names) if plain(label) not in known]
+        opening = f"The order of the answers to {listing(names, 3)} is not known."
+        if known and len(strays) == 1:
+            opening += f" If '{shorten(strays[0])}' is a slip, correct it or list it in `missing=`."
         raise ValueError(
-            f"The order of the answers to {listing(names, 3)} is not known. Add these lines to "
+            f"{opening} To give the order, add these lines to "
             f"{'the end of a' if heading else '[answers] in the'} scales file (`scales=`), and "
             "sort each list from lowest to highest. Take out what means no answer, and list it at "
             'the top of the file as blank = ["..."]. If these are no items, choose others with '
