@@ -63,6 +63,8 @@ def test_every_picture_has_a_checksum(path):
 def test_only_documented_names_are_imported(path):
     manual = "".join(page.read_text(encoding="utf-8") for page in FOLDER.parent.glob("docs/*.md"))
     source = "\n".join(re.sub(r"(?m)^[%!].*", "", cell.source) for cell in code_cells(path))
+    spans = re.findall(r"(?s)```.*?```|`[^`\n]+`", manual)
+    documented = set(re.findall(r"\w+", " ".join(spans)))
     imported = [
         (node.module, name.name)
         for node in ast.walk(ast.parse(source))
@@ -72,7 +74,7 @@ def test_only_documented_names_are_imported(path):
     assert [
         f"{module}.{name}"
         for module, name in imported
-        if module not in manual or not re.search(rf"`[^`\n]*\b{name}\b[^`\n]*`", manual)
+        if module not in manual or name not in documented
     ] == []
 
 

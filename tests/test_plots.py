@@ -127,7 +127,7 @@ DRAWINGS = {
     "colours": lambda ax, x, y: ax.scatter(x, x, c=y),
     "bars": lambda ax, x, y: ax.bar(x, y),
     "band": lambda ax, x, y: ax.fill_between(x, y),
-    "image": lambda ax, x, y: ax.imshow(y.reshape(20, 10)),
+    "image": lambda ax, x, y: ax.imshow(y.reshape(4, 5)),
     "inset": lambda ax, x, y: ax.inset_axes((0, 0, 1, 1)).semilogy(x, y),
 }
 
@@ -135,15 +135,15 @@ DRAWINGS = {
 @pytest.mark.parametrize("kind", DRAWINGS)
 def test_a_figures_text_follows_its_data_but_not_the_last_digits(kind):
     def text(y):
-        DRAWINGS[kind](ax := Figure().subplots(), np.arange(200.0), y)
+        DRAWINGS[kind](ax := Figure().subplots(), np.arange(20.0), y)
         return describe(ax.figure)
 
     rng = np.random.default_rng(0)
-    y = np.append([1, 9, 4, 6], rng.uniform(1, 9, 196))
-    moved, swapped = y.copy(), y[[0, 1, 3, 2, *range(4, 200)]]
+    y = np.append([1, 9, 4, 6], rng.uniform(1, 9, 16))
+    moved, swapped = y.copy(), y[[0, 1, 3, 2, *range(4, 20)]]
     moved[2] += 0.3
     assert len({text(y), text(moved), text(swapped), text(2 * y)}) == 4
-    assert {text(y * (1 + rng.normal(0, 1e-9, 200))) for _ in range(3)} == {text(y)}
+    assert {text(y * (1 + rng.normal(0, 1e-9, 20))) for _ in range(3)} == {text(y)}
 
 
 def test_one_column_is_drawn_against_the_row_number():

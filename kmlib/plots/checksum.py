@@ -25,19 +25,19 @@ def describe(figure: Figure) -> str:
         if ax.get_label() != "<colorbar>"
     ]
     summary = " ".join("; ".join(dict.fromkeys(filter(None, words))).split())
-    return f"{summary or 'A figure'} (checksum {checksum(figure):z.2f})"
+    return "{} (checksum {:z.2f} {:z.2f})".format(summary or "A figure", *checksum(figure))
 
 
-def checksum(figure: Figure) -> float:
-    """A sum of all that is drawn, each number as a share of its axis and with a random weight.
+def checksum(figure: Figure) -> np.ndarray:
+    """Two sums of all that is drawn, each number as a share of its axis and with a random weight.
 
-    A point that moves by a hundredth of an axis changes the second decimal. Unlike a hash, the sum
-    hardly moves with the last digits, in which processors differ.
+    A point that moves by a hundredth of an axis changes the second decimal. Unlike a hash, a sum
+    hardly moves with the last digits, in which processors differ. Changes seldom cancel in both.
     """
     parts = [np.ma.filled(part, 0).ravel() for ax in figure.axes for part in _drawn(ax)]
     numbers = np.nan_to_num(np.concatenate([[0.0], *parts]), posinf=0, neginf=0)
-    draws = np.random.default_rng(0).uniform(-1, 1, len(numbers))
-    return float(numbers @ (draws + np.sign(draws)))
+    draws = np.random.default_rng(0).uniform(-1, 1, (len(numbers), 2))
+    return numbers @ (draws + np.sign(draws))
 
 
 @np.errstate(all="ignore")
