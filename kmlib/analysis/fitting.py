@@ -151,17 +151,22 @@ def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
     mixed = [c for c in free if distribution.is_continuous(values[c], CODE_LEVELS)]
     if len(mixed) < 2:
         return fit
-    Z, matrix = (
-        fit.scaled(X)[:, mixed],
-        np.diag([distribution.clump_weight(values[c]) for c in mixed]),
-    )
+    Z = fit.scaled(X)[:, mixed]
     complete = ~np.isnan(fit.placed(X)[:, mixed]).any(axis=1)  # Filled values lie too close.
     sample = Z[complete] if complete.sum() >= min(100, len(Z) / 2) else Z
-    if (learned := metric.learn_metric(sample @ matrix)) is not None:
-        matrix = matrix @ learned
-    deviations, weights = (Z @ matrix).std(axis=0), fit.weights.copy()
+    clumps = np.diag([distribution.clump_weight(values[c]) for c in mixed])
+    learned = metric.learn_metric(sample @ clumps)
+    rivals = [np.eye(len(mixed)), clumps, *([] if learned is None else [clumps @ learned])]
+    volumes = [np.exp(np.linalg.slogdet(rival)[1] / len(mixed)) for rival in rivals]
+    best = np.argmin(
+        [metric.looseness(sample @ r / v) for r, v in zip(rivals, volumes, strict=True)]
+    )
+    deviations, weights = (Z @ rivals[best]).std(axis=0), fit.weights.copy()
+    if best == 0:
+        return fit
     # Rounded, so that the weights that are shown are exactly those that are used.
-    weights[mixed] = (deviations / np.sqrt(np.mean(deviations**2))).round(3)
-    if learned is None:
+    sizes = deviations if best == 2 else clumps.diagonal()
+    weights[mixed] = (sizes / np.sqrt(np.mean(sizes**2))).round(3)
+    if best == 1:
         return replace(fit, weights=weights)
-    return replace(fit, weights=weights, mixed=mixed, metric=matrix / deviations)
+    return replace(fit, weights=weights, mixed=mixed, metric=rivals[best] / deviations)

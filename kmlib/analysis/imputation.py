@@ -38,7 +38,9 @@ def fit_prototypes(sample: np.ndarray) -> np.ndarray:
         if not len(members):
             return overall[None]
         counts = members @ known
-        prototypes = np.where(counts > 1, members @ values / np.maximum(counts, 1), overall)
+        prototypes = np.where(counts > 1, members @ values / np.maximum(counts, 1), np.nan)
+        whole = prototypes[~np.isnan(prototypes).any(axis=1)]
+        fill_blanks(prototypes, whole if len(whole) else overall[None])
     return prototypes
 
 

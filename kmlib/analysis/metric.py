@@ -58,6 +58,16 @@ def _within_groups(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return within, np.linalg.eigvalsh(whitening @ total @ whitening)[::-1]
 
 
+@serial_blas()
+def looseness(X: np.ndarray) -> float:
+    """The mean logarithm of each row's distance to its fifth nearest. Of several metrics that keep
+    volumes, that in which the groups are roundest has the least."""
+    squares = np.einsum("ij,ij->i", X, X)
+    last = min(NEAREST, len(X) - 1)
+    reached = np.partition(X @ (-2 * X.T) + squares, last, axis=1)[:, last] + squares
+    return float(np.log(reached + 1e-6 * squares.mean()).mean().round(6))
+
+
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * values**exponent) @ vectors.T
