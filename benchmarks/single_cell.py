@@ -54,7 +54,7 @@ def write(path: Path, cells: int) -> np.ndarray:
     rates = rng.lognormal(0, 1.6, GENES) * np.exp(changes)
     parts = []
     for rate in rates:
-        reads = rng.lognormal(7.32, 0.4, cells // K).astype(int)
+        reads = rng.lognormal(7.08, 0.4, cells // K).astype(int)
         pool = rng.choice(GENES, 1_000_000, p=rate / rate.sum()).astype(np.int32)
         starts = np.append(0, reads.cumsum()).astype(np.int32)
         stored = np.ones(reads.sum(), np.float32), rng.choice(pool, reads.sum()), starts

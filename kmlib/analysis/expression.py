@@ -3,6 +3,7 @@
 Each sample is then centred and scaled, and clustered on the components that stand above the noise.
 """
 
+import math
 import re
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -15,7 +16,7 @@ from kmlib._common.wording import count, listing, shorten
 from kmlib._engine.threads import map_chunks
 from kmlib.decomposition import fit_pca
 from kmlib.io.dataset import Dataset
-from kmlib.io.expression.dataset import values_of
+from kmlib.io.expression.dataset import dense_blocks, values_of
 from kmlib.io.expression.values import KINDS, kind_of
 from kmlib.io.names import distinct
 
@@ -23,8 +24,8 @@ GENES = 1_000
 FEW_GENES = 50  # The mean of fewer is part of the signal, and needs no components to reduce it.
 FEWEST_COMPONENTS, MOST_COMPONENTS = 5, 50
 MANY_SAMPLES = 2_000  # With more, further components cost little noise, and may hold rare types.
-_JUDGED = 20_000_000  # The most stored values from which the genes are chosen.
-_BLOCK = 1_000_000  # Values worked on at a time.
+_JUDGED = 8_000_000  # The most stored values from which the genes are chosen.
+_BLOCK = 2**17  # Values worked on at a time.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,10 +58,10 @@ class Expression:
             )
         places, sizes = self._places(dataset), sizes_of(dataset, self.values)
         logs = np.empty((X.shape[0], len(places)), _precision(X))
+        take = dense_blocks(X, places)
 
         def fill(start: int, stop: int) -> None:
-            block = X[start:stop][:, places.clip(0)]
-            logs[start:stop] = _dense(self._logs(block, sizes[start:stop]))
+            logs[start:stop] = self._logs(take(start, stop), sizes[start:stop])
 
         map_chunks(fill, len(logs), max(_BLOCK // len(places), 1))
         logs[:, places < 0] = np.nan
@@ -89,7 +90,7 @@ class Expression:
                 variances = np.einsum("ij,ij->i", block, block) / block.shape[1]
                 block /= np.maximum(variances, 1e-12)[:, None] ** 0.25
 
-        map_chunks(fill, len(logs), max(_BLOCK // 8 // logs.shape[1], 1))
+        map_chunks(fill, len(logs), max(_BLOCK // logs.shape[1], 1))
         return result
 
     def left_out(self, dataset: Dataset) -> np.ndarray:
@@ -177,8 +178,9 @@ class Expression:
         if self.values == "intensities":
             return np.log2(self.offset + _dense(X).clip(0) * factors[:, None])
         if isinstance(X, np.ndarray):
-            return np.log2(self.offset + X * factors[:, None])
-        X.sum_duplicates()
+            X *= factors[:, None]
+            X += self.offset
+            return np.multiply(np.log(X, out=X), 1 / math.log(2), out=X)  # Faster than log2.
         X.data = np.log2(1 + X.data * np.repeat(factors, np.diff(X.indptr)))
         return X
 
@@ -212,6 +214,7 @@ class Expression:
             known |= {_unversioned(gene): j for j, gene in enumerate(genes)}
             for i in np.flatnonzero(places < 0):
                 places[i] = known.get(_unversioned(self.inputs[i]), known.get(self.symbols[i], -1))
+            places[pd.Index(places).duplicated()] = -1
         if 2 * (places >= 0).sum() <= len(places):
             lacking = listing(np.array(self.inputs)[places < 0], 3)
             raise ValueError(
@@ -239,11 +242,14 @@ def fit_expression(dataset: Dataset, genes: int | None = None) -> Expression:
         )
     least = min(float(np.median(sizes[sizes > 0])) / 100, 1_000) * (kind != "logged")
     usable = np.flatnonzero(sizes > least)
-    most = max(_JUDGED * X.shape[0] // X.size, 500)
+    most = max(_JUDGED * X.shape[0] // X.size, MANY_SAMPLES)
     rows = np.sort(np.random.default_rng(0).permutation(usable)[:most])
-    step = _normalisation(kind, X[rows], sizes[rows], least)
+    X, sizes = X[rows], sizes[rows]
+    step = _normalisation(kind, X, sizes, least)
 
-    logs = step._logs(X[rows], sizes[rows])
+    if not isinstance(X, np.ndarray):
+        X.sum_duplicates()
+    logs = step._logs(X, sizes)
     means, variances = _moments(logs)
     kept = np.argsort(-variances.round(9), kind="stable")[:wanted]
     if not len(kept := np.sort(kept[variances[kept] > 1e-10])):
@@ -332,7 +338,8 @@ def _moments(logs: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each gene's mean and variance. A blank counts as the mean, so it lowers the variance."""
     n, d = logs.shape
     if not isinstance(logs, np.ndarray):
-        means, squares = (np.bincount(logs.indices, x, d) / n for x in (logs.data, logs.data**2))
+        genes, stored = logs.indices.astype(np.intp), logs.data.astype(float)
+        means, squares = (np.bincount(genes, x, d) / n for x in (stored, stored**2))
         return means, (squares - means**2) * (squares - means**2 > 1e-6 * squares)
     known = (~np.isnan(logs)).sum(axis=0)
     means = np.nansum(logs, axis=0, dtype=float) / known.clip(1)

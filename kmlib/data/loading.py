@@ -19,6 +19,7 @@ from kmlib.data.yelp import ADDRESS, TERMS, is_yelp, load_yelp
 from kmlib.io.cells import Cells
 from kmlib.io.dataset import Dataset, checksum, describe_rows
 from kmlib.io.expression import matrices
+from kmlib.io.expression.dataset import SparseExpression
 from kmlib.io.expression.files import read_annotated, read_matrices
 from kmlib.io.expression.single_cell import from_anndata, from_sparse, is_anndata
 from kmlib.io.expression.tables import read_table
@@ -134,8 +135,10 @@ def _from_path(path: Path, options: dict[str, Any]) -> Dataset:
         data = _from_cells(read_cells(path, **_pick(options, _LAYOUT)), None, options)
         pa.default_memory_pool().release_unused()
     name = Path(path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path).stem
-    sources = data.sources or (path,)
-    return replace(data, name=name, checksum=checksum(sources[0]), sources=sources)
+    data = replace(data, name=name, sources=data.sources or (path,))
+    if isinstance(data, SparseExpression):
+        return data
+    return replace(data, checksum=checksum(data.sources[0]))
 
 
 def _from_frame(frame: pd.DataFrame, options: dict[str, Any]) -> Dataset:
@@ -205,7 +208,8 @@ def _flipped(data: Dataset, noun: str, notes: list[str]) -> Dataset:
     rows, names = pd.Index(data.features.columns, name=noun), data.ids.astype(str).rename(None)
     values = np.ascontiguousarray(data.features.to_numpy().T)
     features, about = pd.DataFrame(values, rows, names, copy=False), pd.DataFrame(index=rows)
-    kept = _pick(vars(data), ("checksum", "sources", "scale", "components", "citation"))
+    names_kept = "checksum", "sources", "scale", "components", "citation"
+    kept = {name: getattr(data, name) for name in names_kept}
     return Dataset(data.name, features, about, tuple(notes), **kept)
 
 

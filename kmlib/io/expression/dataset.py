@@ -1,6 +1,6 @@
 """A data set of samples by genes, which may be sparse."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.wording import Private, count, listing
-from kmlib.io.dataset import Dataset
+from kmlib.io.dataset import Dataset, checksum
 from kmlib.io.limits import check_shape
 from kmlib.io.names import distinct
 
@@ -24,9 +24,13 @@ class ExpressionData(Dataset):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SparseExpression(ExpressionData):
-    """The same with its `values` in a CSR array. `features` is made only if it is asked for."""
+    """The same with its `values` in a CSR array.
+
+    `features` and the `checksum` of so large a file are made only if they are asked for.
+    """
 
     features: pd.DataFrame = field(init=False, default=property(lambda self: self._dense))  # type: ignore[assignment]
+    checksum: str = field(init=False, default=property(lambda self: self._digest))  # type: ignore[assignment]
     values: Any = None
     genes: pd.Index = field(default_factory=lambda: pd.Index([]))
 
@@ -34,6 +38,10 @@ class SparseExpression(ExpressionData):
     def _dense(self) -> pd.DataFrame:
         check_shape(*self.values.shape)
         return pd.DataFrame(self.values.toarray(), self.annotations.index, self.genes, copy=False)
+
+    @cached_property
+    def _digest(self) -> str:
+        return checksum(self.sources[0]) if self.sources else ""
 
     @property
     def ids(self) -> pd.Index:
@@ -58,6 +66,23 @@ def values_of(data: Dataset) -> tuple[Any, pd.Index]:
     if isinstance(data, SparseExpression):
         return data.values, data.genes
     return data.features.to_numpy(), data.features.columns.astype(str)
+
+
+def dense_blocks(X: Any, places: np.ndarray) -> Callable[[int, int], np.ndarray]:
+    """A function that gives a run of rows in these distinct columns; anything at a place of -1."""
+    if isinstance(X, np.ndarray):
+        return lambda start, stop: X[start:stop, places]
+    # Renumbering the columns, with one more for all the rest, is faster than scipy's indexing.
+    renumbered = np.full(X.shape[1], len(places), X.indices.dtype)
+    renumbered[places[places >= 0]] = np.flatnonzero(places >= 0)
+
+    def take(start: int, stop: int) -> np.ndarray:
+        ends = X.indptr[start : stop + 1]
+        stored = slice(ends[0], ends[-1])
+        parts = X.data[stored], renumbered.take(X.indices[stored]), ends - ends[0]
+        return np.asarray(type(X)(parts, (stop - start, len(places) + 1)).toarray()[:, :-1])
+
+    return take
 
 
 def expression_data(

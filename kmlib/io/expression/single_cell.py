@@ -148,7 +148,11 @@ def _checked(values: Any) -> Any:
     if not issparse(values):
         return np.asarray(values, np.result_type(values.dtype, np.float32))
     if values.format in ("csr", "csc"):  # scipy's loops trust the indices.
-        values.check_format(full_check=True)
+        values.check_format(full_check=False)
+        width = values.shape[values.format == "csr"]
+        highest = values.indices.view(f"u{values.indices.itemsize}").max(initial=0)
+        if highest >= width or (np.diff(values.indptr) < 0).any():
+            raise ValueError("The sparse matrix is damaged: its indices are out of range.")
     return csr_array(values)
 
 
