@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kmlib._engine.blas import serial_blas
 from kmlib.analysis import distribution, imputation, metric
 from kmlib.analysis.geometry import circular_groups
 from kmlib.analysis.proposal import CODE_LEVELS
@@ -12,7 +13,7 @@ from kmlib.analysis.recipe import Rule
 from kmlib.analysis.transform import SHAPES, Transform
 from kmlib.scaling import fit_min_max, summary_of
 
-BY_RANGE = ("rating", "pixel")
+BY_RANGE = ("rating", "yes/no", "pixel")
 MEASURED = ("number", "duration")
 
 
@@ -41,7 +42,7 @@ def fit_transform(
 
     if scale == "auto":
         names = list(rules)
-        judged = [j for j in range(p) if each[j].coding in (*MEASURED, "rating")]
+        judged = [j for j in range(p) if each[j].coding in (*MEASURED, "rating", "yes/no")]
         fit = _with_limits(fit, X, sample, [j for j in judged if names[j] not in ranges])
         known = {c: ranges[names[j]] for c, j in enumerate(behind) if names[j] in ranges}
         fit = _equalised(fit, fit.placed(sample), columns, [sources[j] for j in behind], known)
@@ -57,6 +58,8 @@ def fit_transform(
         free = [c for c, rule in enumerate(columns) if rule.coding in MEASURED and rule.weight != 0]
         if len(free) <= metric.MOST_COLUMNS:
             fit = _with_metric(fit, X[rows], free)
+        if 2 < len(flags := [c for c, rule in enumerate(columns) if rule.coding == "yes/no"]):
+            fit = _with_flag_weights(fit, X[rows], flags)
     given = [fit.weights[c] if r.weight is None else r.weight for c, r in enumerate(columns)]
     return replace(fit, weights=np.array(given, float))
 
@@ -170,3 +173,17 @@ def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
     if best == 1:
         return replace(fit, weights=weights)
     return replace(fit, weights=weights, mixed=mixed, metric=rivals[best] / deviations)
+
+
+@serial_blas()
+def _with_flag_weights(fit: Transform, X: np.ndarray, flags: list[int]) -> Transform:
+    """Any yes/no item splits the rows cleanly, but shows groups only as far as others agree with it.
+    So each is weighted by its strongest correlation. Their total variance stays."""
+    Z = fit.scaled(X)[:, flags]
+    deviations = Z.std(axis=0)
+    Z = (Z - Z.mean(axis=0)) / np.where(deviations > 1e-9, deviations, np.inf)
+    correlations = abs(Z.T @ Z[:, :500]) / len(Z)
+    np.fill_diagonal(correlations, 0)
+    sizes, weights = np.maximum(correlations.max(axis=1), 0.1), fit.weights.copy()
+    weights[flags] = (sizes / np.sqrt(np.average(sizes**2, weights=deviations**2 + 1e-9))).round(3)
+    return replace(fit, weights=weights)

@@ -20,6 +20,7 @@ _CODINGS = {
     "number": "Scaled {columns} to mean 0 and variance 1.",
     "duration": "Took {names} in seconds, scaled to variance 1.",
     "rating": "Put the {items} on one scale, each by its range.",
+    "yes/no": "Weighted the {items} of yes or no by how well each correlates with another.",
     "pixel": "Put {columns} of one kind, such as pixels, on one scale, each by its range.",
     "category": "Coded {names} by level, with at most the variance of one number for a column.",
     "vector": "Scaled the vectors of {names} as a whole, to variance 1 along their main axis.",

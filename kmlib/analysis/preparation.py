@@ -266,6 +266,6 @@ def _with_learned_weights(fitted: FittedRecipe) -> Recipe:
     rules = dict(recipe.columns)
     for name, rule in recipe.having("feature").items():
         if rule.weight is None:
-            learned = recipe.scale == "auto" and rule.coding in MEASURED
+            learned = recipe.scale == "auto" and rule.coding in (*MEASURED, "yes/no")
             rules[name] = replace(rule, weight=weights.get(name, 1.0), learned=learned)
     return replace(recipe, columns=rules)

@@ -177,7 +177,7 @@ def _discrete(
     if len(battery) >= 3 and (len(battery) > measured or len(related) >= 3):
         found = dict.fromkeys(battery, Rule(coding="rating", reason="one of several rating items"))
     if not (measured or found) or len(_related(sample[flags])) >= 3:
-        found |= dict.fromkeys(flags, Rule(coding="rating", reason="one of several yes/no items"))
+        found |= dict.fromkeys(flags, Rule(coding="yes/no", reason="one of several yes/no items"))
     for name in levels.keys() - found.keys():
         if name in chosen:
             found[name] = Rule(coding="category" if name in flags else "")

@@ -22,7 +22,7 @@ from kmlib.io.output import whole_file
 CHOICES = {
     "role": ("feature", "id", "annotation", "weight", "left out"),
     "coding": (
-        *("number", "duration", "rating", "pixel", "category", "vector"),
+        *("number", "duration", "rating", "yes/no", "pixel", "category", "vector"),
         *("hour", "latitude", "longitude", "gene"),
     ),
     "transform": ("none", "log"),
