@@ -134,12 +134,9 @@ class Explorer(widgets.VBox):
                 self._show(fit)
 
     def _switched(self, key: int, value: bool) -> None:
-        name, roles = self.result.recipe.table.index[key], dict(self._fit.settings.roles)
-        if roles.pop(name, None) is None:  # to switch a column back is to withdraw the change
-            roles[name] = "feature" if value else "annotation"
-        self.pages["Columns"].value = ""  # so that the box is redrawn, even if the change fails
-        self._change(roles=tuple(roles.items()))
-        self._draw_page()
+        with self._working("Clustering"):
+            self._show(self._fitter.switched(self._fit, self.result.recipe.table.index[key], value))
+        self.pages["Columns"].value += " "  # a redraw, to put the box back if that failed
 
     def _named(self, key: int, value: str) -> None:
         with self._working("Naming"):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.validation import TooFewRows, as_count
+from kmlib._common.wording import shorten
 from kmlib.analysis.pipeline import Analysis, project
 from kmlib.explorer.rows import Rows
 from kmlib.explorer.sources import Source
@@ -144,3 +145,17 @@ class Fitter:
         fit = Fit(settings, rows, analysis)
         past = before if before and before.settings.source is settings.source else fit
         return replace(fit, tracked=past.tracked.following(fit.all_labels), named=past.named)
+
+    def switched(self, before: Fit, column: str, on: bool) -> Fit:
+        """The fit with this column clustered, or kept only to describe the clusters."""
+        others = tuple(pair for pair in before.settings.roles if pair[0] != column)
+        tries = [(*others, (column, "feature" if on else "annotation"))]
+        if others != before.settings.roles:  # to switch it back, it may do to withdraw the change
+            tries.insert(0, others)
+        for roles in tries:
+            fit = self(replace(before.settings, roles=roles), before)
+            if (column in fit.analysis.recipe.having("feature")) == on:
+                return fit
+        reason = fit.analysis.recipe.table["reason"].get(column)
+        why = f" ({reason})" if reason else ""
+        raise ValueError(f"{shorten(column)} cannot be switched {'on' if on else 'off'}{why}.")

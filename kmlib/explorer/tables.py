@@ -75,49 +75,39 @@ def selection(fit: Fit, selected: np.ndarray | None, annotation: str | None) -> 
     if selected is None:
         return paragraph("Click a dot, draw a lasso round some, or click a name in the legend.")
     rows, chosen = fit.rows, np.flatnonzero(selected)
-    about = {"cluster": pd.Series(np.array(fit.titles, object)[fit.labels[chosen]])}
+    about = [pd.Series(pd.Categorical.from_codes(fit.labels[chosen], fit.titles), name="Cluster")]
     if annotation is not None:
-        about[annotation] = rows.annotations[annotation].iloc[chosen]
-    one = len(chosen) == 1
-    parts = [
-        paragraph(f"Row {rows.ids[chosen[0]]}" if one else count(len(chosen), "row"), "kmlib-head")
-    ]
-    for name, values in about.items():
-        sizes = values.value_counts()
-        top = [shorten(v) + f" ({n:,})" * (not one) for v, n in sizes[sizes > 0].head(4).items()]
-        parts.append(
-            paragraph(
-                f"{shorten(name)}: {', '.join(top) or 'blank'}" + ", …" * (values.nunique() > 4)
-            )
-        )
+        about.append(rows.annotations[annotation].iloc[chosen])
+    parts = [paragraph(count(len(chosen), "row"), "kmlib-head")]
+    parts += [_make_up(values) for values in about if len(chosen) > 1]
 
-    marks = fit.rows.differences(selected)
-    heads = [
-        "Sets it apart" if one else "Sets them apart",
-        "Value" if one else "Mean",
-        "Others",
-        "SDs",
+    marks = rows.differences(selected)
+    lines = [
+        [*map(_cell, [str(name), mean, others]), f'<td class="kmlib-number">{apart:+z.1f}</td>']
+        for name, mean, others, apart in marks.itertuples()
     ]
-    if len(marks):
-        lines = [
-            [
-                _cell(name),
-                _cell(mean),
-                _cell(others),
-                f'<td class="kmlib-number">{apart:+z.1f}</td>',
-            ]
-            for name, mean, others, apart in marks.itertuples()
-        ]
-        parts.append(_listing(heads, lines))
+    apart = _listing(["Set apart by", "Mean", "Others", "SDs"], lines) if lines else ""
 
     first = chosen[:LISTED]
-    columns = [rows.ids[first], *(values.iloc[:LISTED] for values in about.values())]
+    columns = [values.head(LISTED) for values in about]
     columns += [rows.features[name].iloc[first] for name in marks.index[:2]]
-    lines = [[_cell(str(name)), *map(_cell, line)] for name, *line in zip(*columns, strict=True)]
-    parts.append(_listing([rows.ids.name or "Row", *about, *marks.index[:2]], lines))
+    lines = [
+        [_cell(str(name)), *map(_cell, values)]
+        for name, *values in zip(rows.ids[first], *columns, strict=True)
+    ]
+    listed = _listing([rows.ids.name or "Row", *(values.name for values in columns)], lines)
+    parts += [listed, apart] if len(chosen) == 1 else [apart, listed]
     if len(chosen) > LISTED:
         parts.append(paragraph(f"The first {LISTED} are listed. `.selection` has them all."))
     return "".join(parts)
+
+
+def _make_up(values: pd.Series) -> str:
+    """The commonest levels, with their counts."""
+    sizes = profiles.cross_table(values, np.zeros(len(values), int))[0]
+    common = sizes.sort_values(ascending=False, kind="stable").head(4)
+    levels = [f"{shorten(level)} ({size:,})" for level, size in common.items()]
+    return paragraph(f"{shorten(values.name)}: {', '.join(levels)}" + ", …" * (len(sizes) > 4))
 
 
 def splits(fit: Fit) -> str:
@@ -130,20 +120,19 @@ def splits(fit: Fit) -> str:
 def recipe(table: pd.DataFrame, search: str) -> str:
     """The columns whose names hold `search`, each with a box that is ticked if it is clustered."""
     found = np.flatnonzero([search.casefold() in str(name).casefold() for name in table.index])
-    lines = []
+    genes, lines = (table["coding"] == "gene").any(), []
     for key, (name, rule) in zip(found, table.iloc[found[:LISTED]].iterrows(), strict=False):
-        used = rule["role"] == "feature"
-        state = "checked" if used else "disabled" * (rule["role"] in ("id", "weight"))
-        box = f'<input type="checkbox" data-key="{key}" {state}>'
-        how = [rule["coding"], "log" * (rule["transform"] == "log")] if used else [rule["role"]]
-        label = _cell(str(name), before=box)
-        lines.append(
-            [label, _cell(", ".join(filter(None, how))), *map(_cell, rule[["weight", "reason"]])]
+        used, fixed = rule["role"] == "feature", genes or rule["role"] in ("id", "weight")
+        box = (
+            f'<input type="checkbox" data-key="{key}"{" checked" * used}{" disabled" * int(fixed)}>'
         )
-    more = f"{LISTED} of {len(found):,} are listed: type a part of a name to find the others."
-    return paragraph(more) * (len(found) > LISTED) + _listing(
-        ["Column", "Used as", "Weight", "Why"], lines
-    )
+        how = rule["coding"] + ", log" * (rule["transform"] == "log") if used else rule["role"]
+        about = [how, rule["weight"], rule["reason"]]
+        lines.append([_cell(str(name), before=box), *map(_cell, about)])
+    notes = ["The genes are chosen by their variance, not one by one."] if genes else []
+    if len(found) > LISTED:
+        notes.append(f"{LISTED} of {len(found):,} are listed. Search for the others.")
+    return "".join(map(paragraph, notes)) + _listing(["Column", "Used as", "Weight", "Why"], lines)
 
 
 def _badge(fit: Fit, cluster: int) -> str:
