@@ -23,7 +23,7 @@ _NO_ANSWER = re.compile(
     r"|skipped|missing|unknown|dk|n a|na)"
 )
 _NUMBERED = re.compile(
-    r"[(\[]?(?P<a>[-+]?\d{1,2})(?:[)\]]\s*|\s*[-–—=:.]\s*|\s*(?=\()|\s+)(?P<after>\(?[^\W\d_].*)"
+    r"[(\[]?(?P<a>[-+]?\d{1,2})(?:[)\]]\s*|\s*[-–—=:._]\s*|\s*(?=\()|\s+)(?P<after>\(?[^\W\d_].*)"
     r"|(?P<before>[^\W\d_].*?)\s*(?:[(\[=\n]|\s[-–—]\s)\s*(?P<b>[-+]?\d{1,2})[)\]]?",
     re.DOTALL,
 )
@@ -124,7 +124,8 @@ class Family:
 
 def plain(label: str) -> str:
     """An answer without its letter case and punctuation. Signs are kept where it has no letters."""
-    text = re.sub("['’`´]", "", unicodedata.normalize("NFKC", label).casefold())
+    text = re.sub("['’`´]", "", unicodedata.normalize("NFKC", label))
+    text = re.sub(r"(?<=[a-z]ly)(?=[A-Z][a-z])", " ", text).casefold()  # As in StronglyAgree.
     if not any(map(str.isalpha, text)):
         return text.strip()
     return " ".join("".join(" " if _is_sign(c) else c for c in text).split())

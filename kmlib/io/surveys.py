@@ -235,7 +235,7 @@ def _unknown_batteries(worded: Worded, names: Collection[str]) -> list[list[str]
     found = []
     for group in _unknown(worded, [n for n in names if not is_background(n, wordings[n])]):
         words = set(map(plain, worded.answers_to(group)))
-        is_scale = len(group) >= BATTERY and not {"yes", "no"} <= words
+        is_scale = len(group) >= BATTERY and not ({"yes", "no"} <= words or {"y", "n"} <= words)
         is_beside = any(battery(name, wordings[name]) in batteries for name in group)
         is_like = len(words & known) >= (2 if is_beside else max(4, len(words) - 2))
         is_repeated = 2 * len(words) <= len(group) * len(worded.cells.rows)
