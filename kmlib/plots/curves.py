@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -71,7 +71,10 @@ def choice(result: Choice, *, ax: Axes | None = None, title: str | None = None) 
         panel.set_xlabel("Number of clusters, k", size=8)
         panel.tick_params(labelsize=8)
         panel.locator_params(axis="y", nbins=5)
-    verdict, ring = result.verdict.capitalize(), f"The ring marks\nk = {result.segments}."
+    verdict, ring = (
+        canvas.wrapped(result.verdict.capitalize(), 22),
+        f"The ring marks\nk = {result.segments}.",
+    )
     if result.k == 1:
         ring = f"The ring marks a cut\ninto {result.segments} segments."
     ax.text(0.85, 0.21, verdict, ha="center", va="bottom", weight="bold", transform=ax.transAxes)
@@ -86,8 +89,14 @@ def evidence(result: Choice, *, ax: Axes | None = None, title: str | None = None
     band = ax.fill_between(table.index, mean - reach, mean + reach, color=GREY, alpha=0.3, lw=0)
     (middle,) = ax.plot(table.index, mean, "--", color=GREY)
     _curve(ax, table["separation"], result.segments)
-    names = ["This table", "Like tables without groups (mean ± 2 SD)"]
-    ax.legend([ax.lines[1], (band, middle)], names, frameon=False)
+    names = ["This table", "Without groups (mean ± 2 SD)"]
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.25 * (high - low))  # room for the legend
+    style: dict[str, Any] = {"loc": "upper left", "fontsize": "small", "frameon": False}
+    ax.legend([ax.lines[1], (band, middle)], names, borderaxespad=0, **style)
+    if table.empty:
+        ax.set(xticks=[], yticks=[])
+        ax.text(0.5, 0.5, "Too few distinct rows to compare", ha="center", transform=ax.transAxes)
     return canvas.label(ax, "Number of clusters, k", "Separation", title, result.verdict)
 
 
@@ -103,7 +112,7 @@ def consensus(result: Consensus, *, ax: Axes | None = None, title: str | None = 
     for end, size, colour in zip(ends, sizes, palette(len(sizes)), strict=True):
         corner = end - size, end - size
         ax.add_patch(Rectangle(corner, size, size, fill=False, color=colour, clip_on=False, lw=1.5))
-    named = np.flatnonzero(sizes >= len(labels) / 30)
+    named = np.flatnonzero(sizes >= len(labels) / 15)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_ticks((ends - sizes / 2)[named], named)
     ax.tick_params(length=0)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from kmlib._common.validation import as_count, as_generator, as_weights
@@ -51,7 +50,7 @@ class Choice:
 def choose_k(
     X: ArrayLike, k_max: int | None = None, *, sample_weight: Any = None, random_state: int = 0
 ) -> Choice:
-    """Test `X` for separate and for overlapping groups, count them, and tabulate the usual criteria.
+    """Test `X` for separate and overlapping groups, count them, and tabulate the usual criteria.
 
     k_max: the table's last k, and the most that may be recommended. The search does not depend on
         it. By default the table runs to 10, or to past the groups that are found.

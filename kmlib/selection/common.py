@@ -74,9 +74,9 @@ def count_distinct(X: np.ndarray, most: int) -> int:
     return min(most, count if count >= most else len(np.unique(X, axis=0)))
 
 
-def fewest_rows(n: int) -> int:
-    """The rows that make a group in a table of `n`. Fewer are outliers."""
-    return min(max(3, n // 100), 8)
+def is_group(sizes: np.ndarray) -> np.ndarray:
+    """Which sets of these sizes count. Under five rows are outliers, unless most sets are small."""
+    return sizes >= np.clip(sizes.mean() / 2, 3, 5)
 
 
 def members(codes: np.ndarray) -> list[np.ndarray]:

@@ -11,8 +11,8 @@ COLUMNS = 200  # only the widest: the steps of the others are lost in their sum
 def dither(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """`X` with each repeated value spread evenly over the interval that would round to it.
 
-    The true value of an answer at the floor or ceiling of a scale may lie any distance beyond. So the
-    second result says how far such values are from their interval's inner end; it is 0 elsewhere.
+    The true value of an answer at the floor or ceiling of a scale may lie any distance beyond. So
+    the second result says how far those are from their interval's inner end; it is 0 elsewhere.
     """
     smooth, outward = X.astype(np.float64), np.zeros(X.shape, np.float32)
     widest = np.argsort(-smooth.var(axis=0), kind="stable")[:COLUMNS]

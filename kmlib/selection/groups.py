@@ -7,6 +7,7 @@ The thresholds are calibrated by simulation: see docs/choosing-k.md.
 """
 
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from kmlib._engine.blas import serial_blas
 from kmlib._engine.threads import map_tasks
 from kmlib.decomposition import fit_pca
-from kmlib.selection.common import count_distinct, fewest_rows, members, quick_fit
+from kmlib.selection.common import count_distinct, is_group, members, quick_fit
 from kmlib.selection.dither import dither
 from kmlib.selection.valleys import Valley, valley_between
 
@@ -101,14 +102,14 @@ class _Partition:
         self.valleys: dict[tuple[_Part, _Part], Valley] = {}
 
     def join(self) -> Groups:
-        """Join neighbours until valleys divide them all. Those that look far apart wait until last."""
+        """Join neighbours until valleys divide them all. Those that look far apart go last."""
         while pair := self._nearest(self._touching) or self._nearest(self._unproven):
             self.parts = [part for part in self.parts if part not in pair]
             self.parts.append(_Part(self.Z, np.concatenate([part.rows for part in pair])))
             self.valleys = {key: v for key, v in self.valleys.items() if set(key).isdisjoint(pair)}
         labels = np.full(len(self.Z), -1)
-        least = fewest_rows(len(self.Z))
-        for number, part in enumerate(part for part in self.parts if len(part.rows) >= least):
+        counted = is_group(np.array([len(part.rows) for part in self.parts]))
+        for number, part in enumerate(compress(self.parts, counted)):
             labels[part.rows] = number
         return Groups(labels, [valley.score for valley in self.valleys.values()])
 

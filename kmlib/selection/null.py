@@ -48,8 +48,6 @@ def unimodal(values: np.ndarray) -> np.ndarray:
     This is Grenander's estimate on each side. Ties at either end stay: they are the floor or the
     ceiling of a scale.
     """
-    from scipy.optimize import isotonic_regression
-
     gaps = np.diff(values)
     steps = np.flatnonzero(gaps)
     if len(steps) < LEVELS:
@@ -57,9 +55,19 @@ def unimodal(values: np.ndarray) -> np.ndarray:
     inner = gaps[steps[0] : steps[-1] + 1]
     width = max(len(inner) // 5, 1)
     peak = np.convolve(inner, np.ones(width), "valid").argmin() + width // 2
-    inner[:peak] = isotonic_regression(inner[:peak], increasing=False).x
-    inner[peak:] = isotonic_regression(inner[peak:]).x
+    inner[:peak] = -_rising(-inner[:peak])
+    inner[peak:] = _rising(inner[peak:])
     return values[0] + np.r_[0, gaps.cumsum()]
+
+
+def _rising(values: np.ndarray) -> np.ndarray:
+    """Isotonic regression, by pooling adjacent violators. Importing scipy's takes longer than the
+    whole test of a small table."""
+    sums, sizes = values, np.ones(len(values), int)
+    while (falls := np.diff(sums / sizes) < 0).any():
+        starts = np.flatnonzero(np.append(True, ~falls))
+        sums, sizes = np.add.reduceat(sums, starts), np.add.reduceat(sizes, starts)
+    return np.repeat(sums / sizes, sizes)
 
 
 def _standard(X: np.ndarray) -> np.ndarray:

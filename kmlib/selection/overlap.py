@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ROWS, VALUES = 1_000, 300_000  # tested, as a rule
-COLUMNS = 2_000  # of a wider table, those that vary most
+COLUMNS = 1_000  # of a wider table, those that vary most
 COMPONENTS = 20  # on which the clusters are fitted
 TABLES = 10  # drawn from the null
 SIZE = 5  # the fewest distinct rows in an average cluster
@@ -37,7 +37,7 @@ def compare_with_null(X: np.ndarray, k_max: int, rng: np.random.Generator) -> "p
         tables += map_tasks(null.draw, rng.spawn(int(np.clip(20 * TABLES // k_max, 4, TABLES))))
     k_max = min(count_distinct(table, SIZE * k_max) for table in tables) // SIZE
     if k_max < 2:
-        return _summary(np.empty((3, 0, 2)))
+        return _summary(np.empty((3, 0, 2)), len(sample))
 
     def measure(task: tuple[np.ndarray, np.random.Generator]) -> list[tuple[float, float]]:
         table, rng = task
@@ -45,10 +45,11 @@ def compare_with_null(X: np.ndarray, k_max: int, rng: np.random.Generator) -> "p
         fits = elbow_fits(Z, k_max, effort=0, tol=1e-3, random_state=rng)
         return [_tightness(Z, fit) for fit in fits[1:]]
 
-    return _summary(np.array(map_tasks(measure, zip(tables, rng.spawn(len(tables)), strict=True))))
+    measures = map_tasks(measure, zip(tables, rng.spawn(len(tables)), strict=True))
+    return _summary(np.array(measures), len(sample))
 
 
-def _summary(measures: np.ndarray) -> "pd.DataFrame":
+def _summary(measures: np.ndarray, n: int) -> "pd.DataFrame":
     """From both measures at each k, for the sample and then for each null table."""
     import pandas as pd
 
@@ -62,8 +63,9 @@ def _summary(measures: np.ndarray) -> "pd.DataFrame":
         "excess": found[0] - mean[0] - 2 * error[0],
         "gap": gap,
         "gap_error": error[1],
-        # Past the last group the gap levels off, or creeps up as k-means follows any odd shape.
-        "score": gap / np.sqrt(ks),
+        # Past the last group the gap creeps on, as k-means follows any odd shape. So each cluster
+        # is charged for, in the manner of the BIC.
+        "score": gap - 2 * ks * np.log(n) / n,
     }
     return pd.DataFrame(columns, pd.Index(ks, name="k"))
 
@@ -82,7 +84,7 @@ def _sample(X: np.ndarray, k_max: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _tightness(Z: np.ndarray, fit: Clustering) -> tuple[float, float]:
-    """Of principal component scores: in the span of the k centres, and in the first k components."""
+    """In the span of the k centres, and in the first k of the principal components `Z`."""
     k, residuals = len(fit.centers), Z - fit.centers[fit.labels]
     span = np.linalg.svd(fit.centers, full_matrices=False)[2][: k - 1].T
 

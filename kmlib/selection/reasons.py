@@ -60,13 +60,13 @@ def _grounds(found: Finding) -> str:
 
 def _no_evidence(rows: int, segments: int) -> list[str]:
     sentences = [
-        "No evidence of groups: no valley of low density divides the rows, and the clusters are not "
-        "clearly tighter than in tables with the same skew and correlations but no groups.",
+        "No evidence of groups: no valley of low density divides the rows, and the clusters are "
+        "not clearly tighter than in tables with the same skew and correlations but no groups.",
         "Groups that overlap heavily would be missed.",
     ]
     if rows < FEW_ROWS:
         sentences = [
-            f"Too few rows to tell: with {count(rows, 'row')}, all but the plainest groups would be missed."
+            f"Too few rows to tell: with {count(rows, 'row')}, only the plainest groups would show."
         ]
     if segments > 1:
         sentences.append(

@@ -10,7 +10,7 @@ import numpy as np
 
 from kmlib._engine.distances import distances
 from kmlib._engine.result import Clustering
-from kmlib.selection.common import Sample, count_distinct, fewest_rows, quick_fit
+from kmlib.selection.common import Sample, count_distinct, is_group, quick_fit
 from kmlib.selection.criteria import elbow_point
 from kmlib.selection.groups import find_groups
 from kmlib.selection.overlap import compare_with_null
@@ -92,7 +92,7 @@ def _search_to(reach: int, sample: Sample, rng: np.random.Generator) -> Finding:
     elif k == separate:
         segments = _following(groups, clusterings)
     else:  # Clusters that k-means spends on a few outliers do not count.
-        full = [(np.bincount(labels) >= fewest_rows(n)).sum() for labels in clusterings]
+        full = [is_group(np.bincount(labels)).sum() for labels in clusterings]
         segments = next((j for j, number in enumerate(full, 1) if number >= k), k)
     return Finding(
         n, k, separate, segments, _alternatives(comparison, k, separate), comparison, fits
@@ -100,7 +100,7 @@ def _search_to(reach: int, sample: Sample, rng: np.random.Generator) -> Finding:
 
 
 def _overlapping(comparison: "pd.DataFrame", separate: int) -> int:
-    """The best k, if the clusters beat the null's and improve on the `separate` groups; or else 1."""
+    """The best k, if the clusters beat the null's and improve on the `separate` groups, or 1."""
     if not (comparison["excess"] > MARGIN).any():
         return 1
     best, gap = int(comparison["score"].idxmax()), comparison["gap"]
@@ -116,23 +116,22 @@ def _alternatives(comparison: "pd.DataFrame", k: int, separate: int) -> tuple[in
     gap, score = comparison["gap"], comparison["score"]
     rise, next_rise = gap - gap.cummax().shift(fill_value=0), gap.diff().shift(-1).clip(lower=0)
     bends = (rise > np.maximum(comparison["gap_error"], MARGIN / 2)) & (rise > 2 * next_rise)
-    good = score[bends & (comparison["excess"] > MARGIN) & (score > 0.75 * score.max())]
+    good = score[bends & (comparison["excess"] > MARGIN) & (score > score.max() - MARGIN)]
     coarser, finer = good.loc[: k - 1].nlargest(1).index, good.loc[k + 1 :].nlargest(1).index
     return tuple(map(int, [*([separate] if 1 < separate < k else coarser), *finer]))
 
 
 def _following(groups: np.ndarray, clusterings: list[np.ndarray]) -> int:
-    """The k whose fit follows the separate groups: their number, unless that fit misses one."""
-    k, crossed = groups.max() + 1, []
-    for labels in clusterings:
-        counts = np.zeros((labels.max() + 1, k + 1))
+    """The k whose fit follows the separate groups. That is their number, unless that fit misses one
+    and another shows them all, or passes over only a few rows."""
+    k, crossed = min(int(groups.max()) + 1, MOST), {}
+    for j, labels in enumerate(clusterings[1 : k + 2], 2):
+        counts = np.zeros((j, groups.max() + 2))
         np.add.at(counts, (labels, groups), 1)
-        crossed.append(counts[:, :-1])  # The last column holds the outliers, labelled -1.
-    showing = [j for j, counts in enumerate(crossed, 1) if _shows(counts)]
-    if k in showing or k > len(crossed):
-        return int(min(k, MOST))
-    best = 2 + int(np.argmax([_jaccard(counts) for counts in crossed[1:]]))
-    return showing[0] if showing and best not in showing and showing[0] <= k + 2 else best
+        crossed[j] = counts[:, :-1]  # The last column holds the outliers, labelled -1.
+    showing = (j for j, counts in crossed.items() if _shows(counts))
+    nearly = (j for j, counts in crossed.items() if _jaccard(counts) > 0.98)
+    return next(showing, 0) or next(nearly, k)
 
 
 def _shows(counts: np.ndarray) -> bool:
