@@ -78,20 +78,23 @@ VERSION := import sys; sys.version_info >= (3, 11) and sys.stdout.write("%d.%d" 
 version = $(shell $1 -c '$(VERSION)' 2>/dev/null || true)
 WANTED = $(call version,$(call quoted,PYTHON))
 # An environment is made again if its Python is too old, or is not the one asked for.
-unfit = $(if $(filter $(if $(call given,PYTHON),$(WANTED),%),$(call version,$1/bin/python)),,FORCE)
+version_in = $(if $(wildcard $1/pyvenv.cfg),$(call version,$1/bin/python))
+unfit = $(if $(filter $(if $(call given,PYTHON),$(WANTED),%),$(call version_in,$1)),,FORCE)
+TOO_OLD = kmlib needs Python 3.11 or later, and $(PYTHON) is older or missing; name another, as in: \
+    make $(MAKECMDGOALS) PYTHON=python3.12
 PIP := bin/python -m pip install --quiet --disable-pip-version-check
 
 .venv/pyvenv.cfg: $(call unfit,.venv)
 .venv-bench/pyvenv.cfg: $(call unfit,.venv-bench)
 .venv/pyvenv.cfg .venv-bench/pyvenv.cfg:
-	$(if $(WANTED),,$(error kmlib needs Python 3.11 or later, and $(PYTHON) is older or missing; \
-	    name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12))
-	@$(call quoted,PYTHON) -m venv --clear $(@D)
+	@$(if $^,$(if $(WANTED),$(call quoted,PYTHON) -m venv --clear $(@D),$(error $(TOO_OLD))))
 
 # Each builds on the one before, so that `make -j` runs one pip at a time.
 .venv/installed: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	@echo "Installing kmlib into .venv"
 	@.venv/$(PIP) -c constraints.txt -e '.[expression]'
+	@echo "Compiling the kernels for this processor"
+	@$(RUN) -m kmlib._engine.warm_up
 	@touch $@
 
 .venv/installed-lab: .venv/installed
@@ -107,7 +110,7 @@ PIP := bin/python -m pip install --quiet --disable-pip-version-check
 # Some peers need other versions than constraints.txt pins.
 .venv-bench/installed: pyproject.toml $(wildcard benchmarks/requirements*.txt) .venv-bench/pyvenv.cfg
 	@echo "Installing kmlib and its peers into .venv-bench"
-	@.venv-bench/$(PIP) -r benchmarks/requirements.txt -e '.[expression]'
+	@.venv-bench/$(PIP) -r benchmarks/requirements.txt -e '.[expression,lab]'
 	@.venv-bench/$(PIP) --no-deps -r benchmarks/requirements-no-deps.txt
 	@touch $@
 

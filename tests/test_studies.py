@@ -1,13 +1,11 @@
-"""The study notebooks on other data than their defaults, against independently computed figures."""
+"""The two studies of users, on other data than their defaults."""
 
 import re
 from pathlib import Path
 
-import pandas as pd
 import pytest
-from publishers import dass_archive, publishing, tcga_archive
+from publishers import made_up_users, write_yelp
 
-import kmlib
 from kmlib.report import execution
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
@@ -26,46 +24,41 @@ def shown_in(notebook):
 
 
 @pytest.fixture
-def download(monkeypatch, tmp_path):
-    def from_loopback(name, archive):
-        monkeypatch.setenv("KMLIB_DATA", str(tmp_path))
-        with publishing(monkeypatch, name, archive) as requests:
-            kmlib.load(name)
-        assert len(requests) == 1
-
-    return from_loopback
+def few_users(tmp_path, monkeypatch):
+    """A file of Yelp's with 36 made-up users, of whom 12 are distinct."""
+    monkeypatch.setenv("KMLIB_DATA", str(tmp_path))
+    users = made_up_users(36)
+    return write_yelp(tmp_path / "users.json", users.iloc[[*range(12)] * 3].set_axis(users.index))
 
 
-def test_the_stored_genetic_study_has_the_best_known_sse():
-    assert "With 7 clusters the SSE is 130.80," in shown_in(
-        execution.read(NOTEBOOKS / "01-genetic.ipynb")
+def test_the_study_of_users_on_fewer_distinct_rows_than_k(few_users, tmp_path):
+    shown = run("03-yelp", tmp_path, dataset=few_users, trials=2, batch_sizes=[50])
+    assert "Too few rows are distinct to try a $k$ above 6." in shown
+    assert "**36 rows**: at $k = 6$," in shown
+    assert not re.search(r"\b(nan|inf)\b|enlarged|made-up-0", shown)
+
+
+def test_the_study_of_the_minimum_on_fewer_distinct_rows_than_k(few_users, tmp_path):
+    shown = run("04-global-minimum", tmp_path, dataset=few_users, trials=1, restarts=2)
+    assert "Its minimum at $k = 6$" in shown
+    assert not re.search(r"\b(nan|inf)\b", shown)
+
+
+def test_the_stored_studies_end_with_their_answers():
+    users = shown_in(execution.read(NOTEBOOKS / "03-yelp.ipynb"))
+    assert re.search(
+        r"\*\*200,000 rows\*\* \(enlarged\): at .* online from .* in batches of", users
     )
-
-
-def test_the_genetic_study_on_real_tumours(shared, download, tmp_path):
-    download("tcga", tcga_archive(pd.read_csv(shared / "studies" / "tcga_801x196.csv.gz")))
-    shown = run("01-genetic", tmp_path, dataset="tcga")
-    assert "holds 16.7% of the variance and the second 13.7%" in shown
-    assert "With 5 clusters the SSE is 86.40," in shown
-    assert "Sizes 259, 183, 144, 132, 83;" in shown
-
-
-def test_the_psychological_study_on_real_answers(shared, download, tmp_path):
-    download("dass", dass_archive(pd.read_csv(shared / "studies" / "dass_39775x55.csv.gz")))
-    shown = run("02-psychological", tmp_path, dataset="dass")
-    assert "Shares of variance 45.5%, 7.1%" in shown
-    sse = re.search(r"the SSE is (\S+)\. ", shown)[1].replace(",", "")
-    assert float(sse) == pytest.approx(28308.86, rel=1e-6)
-    # Moving a dozen people across a border changes the SSE by less than that.
-    sizes = re.search(r"Sizes (\d+), (\d+), (\d+);", shown).groups()
-    assert list(map(int, sizes)) == pytest.approx([15369, 13008, 11398], abs=15)
-    for topic in "Claimed a fake word", "Extremely severe", "slices of a continuum, not types":
-        assert topic in shown
+    minimum = shown_in(execution.read(NOTEBOOKS / "04-global-minimum.ipynb"))
+    assert re.search(r"above the exact minimum.* reaches that minimum in \d+% of runs", minimum)
 
 
 def test_the_study_of_users_on_real_forum_users(shared, tmp_path):
     path = shared / "studies" / "forum_users_40324x13.csv.gz"
-    shown = run("03-yelp", tmp_path, dataset=path, k=6, trials=2, batch_sizes=[50], ks=[5, 25])
+    small = {"k": 6, "trials": 2, "batch_sizes": [50], "ks": [5, 25], "sample_rows": 3000}
+    shown = run("03-yelp", tmp_path, dataset=path, table_sizes=[1000], **small)
     assert "These are not Yelp's data" in shown
     assert "40,324 rows of 12 features" in shown
+    assert "a random 3,000 of the rows" in shown
+    assert "**40,324 rows**: at $k = 6$," in shown
     assert "nan" not in shown.split()
