@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 LARGEST, SMALLEST = 1e140, 1e-140  # Beyond these, sums of squares leave the range of float64.
-_BLOCK = 1 << 18  # Cells checked at a time.
+_BLOCK = 1 << 18  # Values checked at a time.
 
 
 class TooFewRows(ValueError):
@@ -54,20 +54,21 @@ def as_centers(centers: Any, X: Any, k: int | None = None) -> np.ndarray:
     return array
 
 
-def as_matrix(X: Any, *, finite: bool = True) -> np.ndarray:
+def as_matrix(X: Any, *, finite: bool = True, sparse: bool = False) -> np.ndarray:
     """X as a C-ordered float32 or float64 matrix, without a copy if it is one already.
 
     `finite=False` spares an array the search for NaN and infinity, if the caller will meet them.
+    With `sparse`, a scipy matrix gives a finite CSR array with sorted indices and no duplicates.
     """
     names = getattr(X, "columns", None)
-    array = X if type(X) is np.ndarray else _to_array(X)
+    array: Any = X if type(X) is np.ndarray or (sparse and is_sparse(X)) else _to_array(X)
     if array.ndim != 2:
         raise ValueError(
             f"Expected a 2D array of rows and columns, got a {array.ndim}D array. "
             "Reshape your data: X.reshape(-1, 1) makes one column, X.reshape(1, -1) one row."
         )
     if 0 in array.shape:
-        part, unit = ("rows", "sample") if len(array) == 0 else ("columns", "feature")
+        part, unit = ("rows", "sample") if array.shape[0] == 0 else ("columns", "feature")
         raise ValueError(
             f"The data has no {part}: 0 {unit}(s) (shape={array.shape}) "
             "while a minimum of 1 is required."
@@ -77,7 +78,10 @@ def as_matrix(X: Any, *, finite: bool = True) -> np.ndarray:
     if array.dtype.kind not in "fiub":
         array = _objects_to_numbers(array, names)
     single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    array = np.ascontiguousarray(array, dtype=np.float32 if single else np.float64)
+    dtype = np.float32 if single else np.float64
+    if is_sparse(array):
+        return _as_csr(array, dtype)
+    array = np.ascontiguousarray(array, dtype=dtype)
     if finite or names is not None:  # Only here are the column names known.
         require_finite(array, names)
     return array
@@ -85,13 +89,14 @@ def as_matrix(X: Any, *, finite: bool = True) -> np.ndarray:
 
 def require_finite(X: np.ndarray, names: Any = None) -> None:
     """Raise an error that names the first NaN or infinity."""
+    if is_sparse(X):
+        return _require_finite_entries(X)
     step = max(1, _BLOCK // X.shape[1])
     for start in range(0, len(X), step):
         good = np.isfinite(X[start : start + step])
         if not good.all():
             row, column = np.argwhere(~good)[0] + (start, 0)
-            value = "a missing value (NaN)" if np.isnan(X[row, column]) else "infinity"
-            raise ValueError(f"The data has {value} at {_place(row, column, names)}.")
+            _refuse_value(X[row, column], _place(row, column, names))
 
 
 def refuse_range(X: np.ndarray) -> NoReturn:
@@ -152,14 +157,46 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def is_sparse(X: Any) -> bool:
+    scipy_sparse = sys.modules.get("scipy.sparse")  # Without it, there is no sparse matrix.
+    return type(X) is not np.ndarray and scipy_sparse is not None and scipy_sparse.issparse(X)
+
+
+def _as_csr(X: Any, dtype: type) -> Any:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(X, dtype=dtype)  # It shares what it can with X.
+    matrix.check_format()  # Kernels trust the indices.
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    _require_finite_entries(matrix)
+    return matrix
+
+
+def _require_finite_entries(X: Any) -> None:
+    if not (good := np.isfinite(X.data)).all():
+        entry = good.argmin()
+        row = int(np.searchsorted(X.indptr, entry, side="right")) - 1
+        _refuse_value(X.data[entry], _place(row, X.indices[entry], None))
+
+
+def _refuse_value(value: float, place: str) -> NoReturn:
+    what = "a missing value (NaN)" if np.isnan(value) else "infinity"
+    raise ValueError(f"The data has {what} at {place}.")
+
+
 def _to_array(X: Any) -> np.ndarray:
     if is_dask(X):
         raise TypeError(
             "A Dask table works with KMeans, PCA and the scaler estimators, but not here. "
             "If it fits in memory, pass X.compute()."
         )
-    if hasattr(X, "toarray") and hasattr(X, "nnz"):
-        raise TypeError("A sparse matrix is not supported: pass dense data, as X.toarray() gives.")
+    if is_sparse(X):
+        raise TypeError(
+            "A sparse matrix works with k-means and PCA, but not here. "
+            "If it fits in memory, pass X.toarray()."
+        )
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
         row, column = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"The data has a masked value at {_place(row, column, None)}.")
@@ -179,11 +216,11 @@ def _objects_to_numbers(array: np.ndarray, names: Any) -> np.ndarray:
     try:
         return array.astype(np.float64)
     except (ValueError, TypeError):
-        for (row, column), cell in np.ndenumerate(array):
+        for (row, column), value in np.ndenumerate(array):
             try:
-                float(cell)
+                float(value)
             except (ValueError, TypeError) as error:
-                what = f"text, {str(cell)!r}," if isinstance(cell, str) else f"{cell!r}"
+                what = f"text, {str(value)!r}," if isinstance(value, str) else f"{value!r}"
                 place = _place(row, column, names)
                 raise type(error)(f"The data has {what} at {place} ({error}).") from None
         raise
