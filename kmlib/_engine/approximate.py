@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from kmlib._engine.arrays import empty, zeros
+from kmlib._engine.arrays import UNWEIGHTED as UNWEIGHTED
+from kmlib._engine.arrays import Array, empty, zeros
+from kmlib._engine.arrays import frozen as frozen
+from kmlib._engine.euclidean import exact_distance as exact_distance
+from kmlib._engine.euclidean import find_origin as find_origin
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.shuffles import load_rows, turn_strip
 from kmlib._engine.simd import (
@@ -19,68 +23,25 @@ from kmlib._engine.simd import (
     lanes,
     load,
     load_quarter,
-    load_strip,
     multiply_add,
     per_line,
     prefetch,
     quarter_totals,
     store,
-    total,
 )
 from kmlib._engine.vectors import STRIP
 
-Array = np.ndarray
 DEPTH = 128  # Columns transposed at a time: they stay in the first-level cache.
 FEW = 32  # So few centres do not repay the transposing of long rows.
 CACHED = 200_000  # A table of fewer cells stays in the cache, and needs no prefetching.
 FLOOR = 1e-30  # Covers what underflows in float32, where the centres are scaled to about 1e6.
 SINGLE = np.empty(0, np.float32)  # Asks for a screen in float32.
-UNWEIGHTED = np.empty(0)  # What kernels get when every weight is 1.
 
 
 @register_jitable
 def scan_cycles(k: int, d: int) -> float:
     """A rough cost of finding one row's nearest centre."""
     return 20 + (0.3 if d >= DEPTH and k <= FEW else 1.5) * d + k * (d + 5) / 30
-
-
-def frozen(array: Array) -> Array:
-    """A C-ordered, read-only view. With these, one compiled kernel serves all input."""
-    view = np.ascontiguousarray(array).view()
-    view.setflags(write=False)
-    return view
-
-
-@inner(forceinline=True)
-def exact_distance(X: Array, row: int, centers: Array, center: int) -> float:
-    """The squared distance from differences in float64. Every processor gives the same bits."""
-    d = X.shape[1]
-    x, c, whole = row * d, center * d, d - d % STRIP
-    gap = load_strip(X, x + whole, d - whole) - load_strip(centers, c + whole, d - whole)
-    squares = gap * gap
-    for j in range(0, whole, STRIP):
-        gap = load_strip(X, x + j, STRIP) - load_strip(centers, c + j, STRIP)
-        squares = squares + gap * gap
-    return total(squares)
-
-
-@inner
-def _middle(a: float, b: float, c: float) -> float:
-    return max(min(a, b), min(max(a, b), c))
-
-
-@kernel
-def find_origin(X: Array) -> Array:
-    """A point amid the rows that outliers do not move: the median of medians of nine rows."""
-    origin = empty(X.shape[1], X)
-    s = (len(X) - 1) // 8
-    for j in range(X.shape[1]):
-        origin[j] = _middle(
-            _middle(X[0, j], X[3 * s, j], X[6 * s, j]),
-            _middle(X[s, j], X[4 * s, j], X[7 * s, j]),
-            _middle(X[2 * s, j], X[5 * s, j], X[8 * s, j]),
-        )
-    return origin
 
 
 @inner

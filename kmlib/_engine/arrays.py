@@ -3,9 +3,20 @@
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+Array = np.ndarray
+UNWEIGHTED = np.empty(0)  # What kernels get when every weight is 1.
+
+
+def frozen(array: Array) -> Array:
+    """A C-ordered, read-only view. With these, one compiled kernel serves all input."""
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
 
 
 def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], owner: Any) -> Any:

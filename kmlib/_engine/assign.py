@@ -9,12 +9,14 @@ from numba.experimental import structref
 from kmlib._engine.approximate import Array, scan_cycles
 from kmlib._engine.arrays import empty, recast, zeros
 from kmlib._engine.chunk import Chunk, room_size, update_chunk
+from kmlib._engine.euclidean import find_origin
 from kmlib._engine.jit import inner, kernel
 from kmlib._engine.plan import Plan, first_plan, next_plan
 from kmlib._engine.quantisation import worth_drawing
-from kmlib._engine.sums import Books, chunk_rows
+from kmlib._engine.sums import Books, chunk_rows, open_books
 from kmlib._engine.threads import Crew
 from kmlib._engine.workers import CLAIMS, FINISHED, PASS, add, await_count, claim, read
+from kmlib._engine.yinyang import GroupBounds
 
 OPENED, SCREENED, TIES, BROKEN = range(FINISHED + 1, FINISHED + 5)  # Tallies on the board.
 UNFINISHED = -2
@@ -32,6 +34,22 @@ class Job(structref.StructRefProxy):
 
 # The table's arrays, room for the sketch, the crew's board, and the plan of the present pass.
 structref.define_proxy(Job, _JobType, ["table", "words", "board", "plan"])
+
+
+class Assignment:
+    """The labels of a table's rows and its clusters' sums, from one set of centres to the next."""
+
+    def __init__(self, X: Array, weights: Array, anchors: Array) -> None:
+        self._books = open_books(X, weights, find_origin(X), anchors)
+        self.sums, self.labels = self._books.sums, self._books.labels[: len(X)]
+        self._bounds: Any = None
+
+    def update(self, centers: Array) -> tuple[int, int]:
+        if self._bounds is None:
+            self._bounds = RowBounds(self._books, centers)
+        elif GroupBounds.pay(*centers.shape) and isinstance(self._bounds, RowBounds):
+            self._bounds = GroupBounds(self._books)
+        return self._bounds.update(centers)
 
 
 class RowBounds:

@@ -101,3 +101,6 @@ def _products(add: Callable[[int, int, np.ndarray], None], length: int, side: in
         while len(parts) > 1:
             parts[0] += parts.pop()
     return as_square(parts[0], side)
+
+
+reduce_columns = narrowed

@@ -4,9 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from kmlib._engine.approximate import CACHED, Array, exact_distance, next_rows, screen, workspace
+from kmlib._common.validation import refuse_range
+from kmlib._engine.approximate import (
+    CACHED,
+    SINGLE,
+    UNWEIGHTED,
+    Array,
+    exact_distance,
+    find_origin,
+    frozen,
+    next_rows,
+    pack_centers,
+    scan_cycles,
+    screen,
+    workspace,
+)
 from kmlib._engine.arrays import empty, zeros
-from kmlib._engine.jit import kernel, unsigned
+from kmlib._engine.distances import find_nearest
+from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.simd import (
     first_bits,
     lanes,
@@ -18,6 +33,7 @@ from kmlib._engine.simd import (
     prefetch,
     total,
 )
+from kmlib._engine.threads import share_out
 from kmlib._engine.vectors import STRIP
 
 BLOCK = 512  # Rows that share one subtotal.
@@ -135,3 +151,52 @@ def walk(costs: Array, scores: Array, thresholds: Array) -> tuple[int, int]:
         if costs[proposal] > 0 and scores[proposal] - scores[state] > thresholds[proposal]:
             state, moves = proposal, moves + 1
     return state, moves
+
+
+class Costs:
+    """Each row's D, kept up to date as centres are added."""
+
+    def __init__(self, X: Array, weights: Array | None, centers: Array) -> None:
+        self._X, self._weights = frozen(X), UNWEIGHTED if weights is None else weights
+        self._origin, self._marks = find_origin(self._X), np.empty(len(X), np.uint16)
+        self._costs = find_nearest(X, centers.astype(np.float64))[1]
+        mass = self._costs if weights is None else self._costs * weights
+        self._subtotals = np.add.reduceat(mass, np.arange(0, len(X), BLOCK))
+        if not self.total < np.inf:
+            refuse_range(X)
+
+    def sketch(self) -> None:
+        pass
+
+    @property
+    def total(self) -> float:
+        return self._subtotals.sum()
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Rows drawn in proportion to weight times D."""
+        return draw_by_cost(self._costs, self._weights, self._subtotals, rng.random(count))
+
+    def add_best(self, rows: Array) -> int:
+        """Make a centre of whichever of these rows lowers the total most, and return it."""
+        X, weights, blocks = self._X, self._weights, len(self._subtotals)
+        trials = X.take(rows, axis=0).astype(np.float64, copy=False)
+        frame = pack_centers(trials, self._origin, SINGLE, 0.0)
+        view, savings = (X, 1.0, frame), np.zeros((blocks, len(rows)))
+        trying = self._costs, self._marks, savings
+        cycles = len(X) * scan_cycles(*trials.shape) / 2
+        share_out(lambda a, b: try_centers(X, weights, a, b, trials, view, trying), blocks, cycles)
+        best, taking = savings.sum(axis=0).argmax(), (self._costs, self._marks, self._subtotals)
+        share_out(
+            lambda a, b: take_center(X, weights, a, b, trials, best, taking), blocks, 4 * len(X)
+        )
+        return rows[best]
+
+
+@inner(forceinline=True)
+def bisect(cumulative: Array, uniform: float) -> int:
+    """The row that a number in [0, 1) falls on, given the running total of the rows' masses."""
+    row, span, target = 0, len(cumulative), uniform * (cumulative[-1] * (1 - 2.0**-52))
+    while span > 1:
+        row += span // 2 * (cumulative[unsigned(row + span // 2 - 1)] <= target)
+        span -= span // 2
+    return row

@@ -7,18 +7,10 @@ from typing import Any
 import numpy as np
 
 from kmlib._common.validation import refuse_range
-from kmlib._engine.approximate import (
-    SINGLE,
-    UNWEIGHTED,
-    find_origin,
-    frozen,
-    pack_centers,
-    scan_cycles,
-)
 from kmlib._engine.backend import Backend
-from kmlib._engine.d2_sampling import BLOCK, draw_by_cost, search, take_center, try_centers
+from kmlib._engine.d2_sampling import Costs as Costs
+from kmlib._engine.d2_sampling import search
 from kmlib._engine.distances import find_nearest
-from kmlib._engine.threads import map_chunks, share_out
 
 Weights = np.ndarray | None
 
@@ -33,58 +25,6 @@ class Sampler:
         if self._cumulative is None:
             return (rng.random(count) * self._n).astype(np.intp)
         return search(self._cumulative, rng.random(count))
-
-
-class Costs:
-    """Each row's D, kept up to date as centres are added."""
-
-    def __init__(self, X: np.ndarray, weights: Weights, centers: np.ndarray) -> None:
-        self._X, self._weights = frozen(X), UNWEIGHTED if weights is None else weights
-        self._origin, self._marks = find_origin(self._X), np.empty(len(X), np.uint16)
-        self._costs = find_nearest(X, centers.astype(np.float64))[1]
-        mass = self._costs if weights is None else self._costs * weights
-        self._subtotals = np.add.reduceat(mass, np.arange(0, len(X), BLOCK))
-        if not self.total < np.inf:
-            refuse_range(X)
-        self._sketch, self._unit = self._X, 1.0
-        self._shift: Any = 0.0
-
-    def sketch(self) -> None:
-        """Screen a float32 copy from now on, if the table is of a size where that pays: half as
-        much to read may fit in the cache. The draws do not change."""
-        X = self._X
-        if X.itemsize == 8 and 4e6 < X.nbytes < 1e8 and (largest := self._costs.max()):
-            self._shift, self._unit = self._origin, 2.0 ** -np.ceil(np.log2(largest) / 2)
-            copy = np.empty(X.shape, np.float32)
-
-            def convert(start: int, stop: int) -> None:
-                copy[start:stop] = (X[start:stop] - self._shift) * self._unit
-
-            map_chunks(convert, len(X), 1 + 50_000 // X.shape[1])
-            self._sketch, self._origin = frozen(copy), np.zeros(X.shape[1], np.float32)
-
-    @property
-    def total(self) -> float:
-        return self._subtotals.sum()
-
-    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Rows drawn in proportion to weight times D."""
-        return draw_by_cost(self._costs, self._weights, self._subtotals, rng.random(count))
-
-    def add_best(self, rows: np.ndarray) -> int:
-        """Make a centre of whichever of these rows lowers the total most, and return it."""
-        X, weights, blocks = self._X, self._weights, len(self._subtotals)
-        trials = X.take(rows, axis=0).astype(np.float64, copy=False)
-        frame = pack_centers((trials - self._shift) * self._unit, self._origin, SINGLE, 0.0)
-        view, savings = (self._sketch, self._unit, frame), np.zeros((blocks, len(rows)))
-        trying = self._costs, self._marks, savings
-        cycles = len(X) * scan_cycles(*trials.shape) / 2
-        share_out(lambda a, b: try_centers(X, weights, a, b, trials, view, trying), blocks, cycles)
-        best, taking = savings.sum(axis=0).argmax(), (self._costs, self._marks, self._subtotals)
-        share_out(
-            lambda a, b: take_center(X, weights, a, b, trials, best, taking), blocks, 4 * len(X)
-        )
-        return rows[best]
 
 
 def mixture(X: np.ndarray, weights: Weights, center: np.ndarray) -> tuple[np.ndarray, Sampler]:

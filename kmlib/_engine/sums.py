@@ -137,3 +137,10 @@ def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
         sse += squares
         traffic += line[TRAFFIC]
     return means, sizes, sse, traffic, shift, vacant
+
+
+def sums_of(X: Array, weights: Array, labels: Array, anchors: Array) -> Array:
+    """The sums, as one chunk, for any labels."""
+    sums = blank_sums(1, anchors)
+    move_rows(X, weights, np.arange(len(labels)), labels, (labels, anchors, sums[0], True))
+    return sums
