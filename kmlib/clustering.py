@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
+from kmlib._common.seedings import PARALLEL
 from kmlib._common.validation import (
     as_amount,
     as_centers,
@@ -15,7 +16,8 @@ from kmlib._common.validation import (
     is_dask,
 )
 from kmlib._engine.backend import Backend, InMemory
-from kmlib._engine.result import Clustering, conclude, warn_if_stopped
+from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped
+from kmlib._engine.tuning_search import LLOYD_TOL
 from kmlib.exact import solve_line
 from kmlib.lloyd import Run, iterate, lloyd
 from kmlib.refine import Refiner
@@ -23,8 +25,6 @@ from kmlib.seeding import DEFAULT, is_seeding, parallel, seed
 
 if TYPE_CHECKING:
     import pandas as pd
-
-TOL = 1e-7
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Settings:
     init: Any = DEFAULT
     n_init: Any = 1
     max_iter: int = 100
-    tol: float = TOL
+    tol: float = LLOYD_TOL
     refine: bool | str = "auto"
     effort: float = 1.0
     random_state: Any = 0
@@ -56,7 +56,7 @@ def kmeans(
     init: Any = DEFAULT,
     n_init: int = 1,
     max_iter: int = 100,
-    tol: float = TOL,
+    tol: float = LLOYD_TOL,
     refine: bool | str = "auto",
     effort: float = 1.0,
     sample_weight: Any = None,
@@ -82,19 +82,19 @@ def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> Clustering:
     """`kmeans`, without the warning."""
     table, k = as_table(X, k, sample_weight)
     if settings.refine and not settings.given and _is_line(table):
-        return conclude(table, solve_line(table, k))
+        return as_clustering(table, solve_line(table, k))
     rng = None if settings.given and not settings.refine else as_generator(settings.random_state)
     run = _best_start(table, k, settings, rng)
     if settings.refine and rng and k > 1:
         run = _refiner(table, settings, rng).improve(run)
-    return conclude(table, run, renumber=not settings.given)
+    return as_clustering(table, run, renumber=not settings.given)
 
 
 def elbow(X: Any, k_max: int, **options: Any) -> "pd.DataFrame":
     """The SSE for k = 1..k_max, which never rises. The options are those of `kmeans`."""
     import pandas as pd
 
-    runs = _ladder(*as_table(X, k_max, options.pop("sample_weight", None)), Settings(**options))
+    runs = _path(*as_table(X, k_max, options.pop("sample_weight", None)), Settings(**options))
     for run in runs:
         warn_if_stopped(run)
     index = pd.RangeIndex(1, len(runs) + 1, name="k")
@@ -104,7 +104,7 @@ def elbow(X: Any, k_max: int, **options: Any) -> "pd.DataFrame":
 def elbow_fits(X: Any, k_max: int, **options: Any) -> list[Clustering]:
     """The clusterings behind `elbow`."""
     table, k_max = as_table(X, k_max, options.pop("sample_weight", None))
-    return [conclude(table, run) for run in _ladder(table, k_max, Settings(**options))]
+    return [as_clustering(table, run) for run in _path(table, k_max, Settings(**options))]
 
 
 class LloydStep(NamedTuple):
@@ -148,7 +148,7 @@ def _best_start(table: Backend, k: int, settings: Settings, rng: Any) -> Run:
         elif isinstance(table, InMemory):
             centers, evaluations, _ = seed(table.X, k, settings.init, table.weights, rng)
             table.evaluations += evaluations
-        elif settings.init in (DEFAULT, "k-means||"):
+        elif settings.init in (DEFAULT, PARALLEL):
             centers = parallel(table, k, None, rng).centers
         else:
             raise ValueError('On Dask, init must be "k-means||" or an array of centres.')
@@ -165,7 +165,7 @@ def _refiner(table: Backend, settings: Settings, rng: np.random.Generator) -> Re
     return Refiner(table, settings.effort, settings.max_iter, settings.tol, rng)
 
 
-def _ladder(table: Backend, k_max: int, settings: Settings) -> list[Run]:
+def _path(table: Backend, k_max: int, settings: Settings) -> list[Run]:
     """A run for each k. Each may start from the one below, so none is worse than that."""
     if settings.given:
         raise ValueError("An elbow needs a seeding as init, not an array of centres.")
@@ -174,7 +174,7 @@ def _ladder(table: Backend, k_max: int, settings: Settings) -> list[Run]:
     rng = as_generator(settings.random_state)
     top = _best_start(table, k_max, settings, rng)
     if settings.refine:
-        runs = _refiner(table, settings, rng).ladder(top)
+        runs = _refiner(table, settings, rng).path(top)
     else:
         runs = [*(_best_start(table, k, settings, rng) for k in range(1, k_max)), top]
     for k in range(1, k_max):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmlib._common.seedings import GREEDY, PARALLEL, PLUS_PLUS
 from kmlib._common.validation import (
     TooFewRows,
     as_amount,
@@ -15,16 +16,15 @@ from kmlib._common.validation import (
     as_problem,
     require_finite,
 )
+from kmlib._engine import tuning_search as tuning
 from kmlib._engine.backend import Backend, InMemory
 from kmlib._engine.distances import distances
-from kmlib._engine.result import Clustering, conclude, warn_if_stopped
+from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped
 from kmlib._engine.sampling import Sampler, Weights, fold, mixture
 from kmlib.lloyd import Run, lloyd
 from kmlib.seeding import DEFAULT, is_seeding, seed
 
 STEP_RULES = ("counts", "gradient")
-TOL = 3e-4
-CLOSING = 3  # Lloyd steps on all rows, which take the batches' noise out of the centres.
 
 
 class Learner:
@@ -85,7 +85,7 @@ class Settings:
     step_rule: str = "counts"
     max_iter: int = 100
     max_steps: int | None = None
-    tol: float | None = TOL
+    tol: float | None = tuning.MINIBATCH_TOL
     random_state: Any = 0
 
     def __post_init__(self) -> None:
@@ -106,7 +106,7 @@ def minibatch_kmeans(
     step_rule: str = "counts",
     max_iter: int = 100,
     max_steps: int | None = None,
-    tol: float | None = TOL,
+    tol: float | None = tuning.MINIBATCH_TOL,
     sample_weight: Any = None,
     random_state: Any = 0,
 ) -> Clustering:
@@ -125,10 +125,14 @@ def minibatch_kmeans(
 def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> tuple[Clustering, Learner]:
     """`minibatch_kmeans` without the warning, and a learner that can carry on from the result."""
     X, k, weights = as_problem(X, k, sample_weight)
-    table, rng, size = InMemory(X, weights), as_generator(settings.random_state), 3000 + 10 * k
-    if len(X) <= size and X.size < 1e6:  # Weights and repeats, in any order, give one result.
+    table, rng, size = (
+        InMemory(X, weights),
+        as_generator(settings.random_state),
+        tuning.minibatch_sample(k),
+    )
+    if len(X) <= size and X.size < tuning.CHEAP_TO_SORT:
         require_finite(X)
-        X, weights = fold(X, weights)
+        X, weights = fold(X, weights)  # So weights and repeats, in any order, give one result.
     sample = InMemory(X, weights) if len(X) <= size else _sample(X, weights, size, rng)
     learner = begin(
         table if callable(settings.init) else InMemory(X, weights), sample, k, settings, rng
@@ -151,9 +155,9 @@ def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> tuple[Cluster
 
     steps = len(learner.losses)
     table.evaluations += sample.evaluations + steps * batch_size * k
-    last = lloyd(table, learner.centers, max_iter=CLOSING * converged, tol=0).step
+    last = lloyd(table, learner.centers, max_iter=tuning.CLOSING_STEPS * converged, tol=0).step
     run = Run(last, -(-steps // steps_a_pass), converged or tol is None or bool(settings.max_steps))
-    result = conclude(
+    result = as_clustering(
         table, run, renumber=is_seeding(settings.init), losses=np.array(learner.losses)
     )
     learner.centers, learner.counts = result.centers.astype(np.float64), result.sizes * 1.0
@@ -162,11 +166,11 @@ def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> tuple[Cluster
 
 def partial_fit(learner: Learner, batch: InMemory) -> Clustering:
     """Learn from one batch of a stream, and cluster it."""
-    batch.forget()
+    batch.reset()
     learner.learn(batch)
     learner.revive(learner.idle(), batch)
     step = batch.assign(learner.centers.astype(batch.dtype).astype(np.float64))
-    return conclude(batch, Run(step, len(learner.losses), False), renumber=False)
+    return as_clustering(batch, Run(step, len(learner.losses), False), renumber=False)
 
 
 def begin(
@@ -174,7 +178,7 @@ def begin(
 ) -> Learner:
     """Start from the best seeding. Those that read every row for each centre get the sample."""
     init = settings.init
-    costly = isinstance(init, str) and init in ("k-means++", DEFAULT, "k-means||")
+    costly = isinstance(init, str) and init in (PLUS_PLUS, GREEDY, PARALLEL)
 
     def once() -> np.ndarray:
         source = sample if costly else table

@@ -1,145 +1,50 @@
-"""From a local minimum towards the global one.
+"""From a local minimum towards the global one, by Hartigan's method and random swaps.
 
-The search itself is in `kernels.swaps`. It runs on the distinct rows of a small table, or on a
-weighted summary of a large one, and Lloyd's algorithm then finishes on all rows. Effort is counted
-in swaps and arithmetic, never in seconds, so that results repeat.
+`hartigan` and `random_swap` state the two methods, and the tests hold their compiled form to
+them. `refine` runs that form on a coreset, a few weighted points that stand for the table, and
+lets Lloyd's algorithm finish on all rows.
 """
-
-import math
-from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from kmlib._common.validation import TooFewRows
-from kmlib._engine.backend import Backend, InMemory
-from kmlib._engine.coreset import (
-    Coreset,
-    affordable_cells,
-    cell_means,
-    distinct_points,
-    memory_for,
-    weighted_points,
-)
-from kmlib._engine.distances import find_nearest
-from kmlib.decomposition import rough_scores
-from kmlib.lloyd import Run, lloyd
+from kmlib._engine.search import Refiner
+from kmlib.lloyd import cluster_means, nearest_centers
 
-MODEST = 2_000_000  # Up to this many cells, passes over a table and copies of it cost little.
+__all__ = ["Refiner", "hartigan", "random_swap"]
 
 
-@dataclass
-class Refiner:
-    """The search for one table."""
+def hartigan(X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Move single rows between clusters while that lowers the SSE. Returns the new labels.
 
-    table: Backend
-    effort: float
-    max_iter: int
-    tol: float
-    rng: np.random.Generator
-
-    def improve(self, best: Run) -> Run:
-        """A result at least as good as this one."""
-        table = self.table
-        if isinstance(table, InMemory) and self._is_bulky(len(best.step.centers)):
-            return self._converge(self._better(best, self._search_shadow(table, best.step.centers)))
-        points = self._summarise(best.step.centers)
-        # A coarse summary misjudges close rivals, each in its own way. If passes over the table
-        # are cheap, try both searches' results on all rows, and consult a second summary.
-        modest = self._is_modest()
-        thorough = modest and points.hidden > 0.1 * best.step.sse
-        rounds = math.ceil(self.effort * (1 + thorough))
-        for number in range(rounds):
-            if number and points.hidden:
-                points = self._summarise(best.step.centers)
-            rivals = points.search(best.step.centers, self.effort / rounds, self.rng)
-            for centers in rivals if thorough else rivals[:1]:
-                best = self._better(best, centers)
-        if modest and points.hidden:  # Hartigan's moves on every row.
-            every_row = table.map(weighted_points)[0]
-            best = self._better(best, every_row.search_once(best.step.centers, 0, self.rng))
-        return self._converge(best)
-
-    def ladder(self, top: Run) -> list[Run]:
-        """A result for each k up to that of `top`. Each search starts from the k above."""
-        k_max = len(top.step.centers)
-        best = {k_max: top}
-        # Each summary misjudges close rivals in its own way, so consult several if that is cheap.
-        cheap = self._is_modest(3) and not self._is_small(k_max)
-        rounds = max(math.ceil(3 * min(self.effort, 1) * cheap), 1)
-        for number in range(rounds):
-            centers = best[k_max].step.centers
-            points = self._summarise(centers)
-            for k in range(k_max, 0, -1):
-                rivals = points.search(centers, self.effort / rounds, self.rng)
-                if points.hidden and 1 < k < k_max and not number:  # It may misjudge the start too.
-                    rivals.append(centers)
-                runs = [lloyd(self.table, rival, self.max_iter, self.tol) for rival in rivals]
-                run = min(runs, key=lambda run: run.step.sse)
-                if k not in best or _beats(run, best[k]):
-                    best[k] = run
-                centers = points.drop_one(best[k].step.centers) if k > 1 else centers
-        if rounds > 1:  # Summaries hide the spread within clusters, so try a split on all rows.
-            for k in range(2, k_max + 1):
-                split = self.table.map(partial(_split_widest, best[k - 1].step.centers))[0]
-                best[k] = self._better(best[k], split)
-        return [self._converge(best[k]) for k in range(1, k_max + 1)]
-
-    def _is_modest(self, leeway: int = 1) -> bool:
-        return isinstance(self.table, InMemory) and self.table.X.size <= leeway * MODEST
-
-    def _is_small(self, k: int) -> bool:
-        n, d = self.table.shape
-        fits = 16 * n * min(n, d) < memory_for(self.table)
-        return isinstance(self.table, InMemory) and n <= 4 * _cells(k) and fits
-
-    def _is_bulky(self, k: int) -> bool:
-        """Whether the table is so wide that its summary would take too much memory."""
-        wide = self.table.shape[1] > max(1000, 8 * k)
-        return wide and not self._is_small(k) and affordable_cells(self.table) < _cells(k)
-
-    def _search_shadow(self, table: InMemory, centers: np.ndarray) -> np.ndarray:
-        """Search on the table's leading components, where clusters differ (Drineas et al. 2004)."""
-        shadow = InMemory(rough_scores(table.X, 2 * len(centers), self.rng), table.weights)
-        start = shadow.means(table.labels(centers), np.zeros((len(centers), shadow.shape[1])))
-        try:
-            run = replace(self, table=shadow).improve(lloyd(shadow, start, self.max_iter, self.tol))
-        except TooFewRows:  # Different rows can have one shadow.
-            return centers
-        return table.means(shadow.labels(run.step.centers), centers)
-
-    def _summarise(self, centers: np.ndarray) -> Coreset:
-        if self._is_small(len(centers)):
-            return self.table.map(distinct_points if self._is_modest() else weighted_points)[0]
-        cells = _cells(len(centers))
-        return Coreset(*cell_means(self.table, [cells // 8, cells], centers, self.rng))
-
-    def _better(self, best: Run, centers: np.ndarray) -> Run:
-        run = lloyd(self.table, centers, self.max_iter, self.tol)
-        return run if _beats(run, best) else best
-
-    def _converge(self, run: Run) -> Run:
-        for _ in range(4):
-            if not run.converged:
-                run = lloyd(self.table, run.step.means, self.max_iter, self.tol)
-        return run
+    A move shifts both means. So a row of weight w, at squared distance D from the mean of a
+    cluster of weight W, costs w D W / (W + w) to join it and saves w D W / (W - w) by leaving it.
+    This finds gains that Lloyd's rule cannot see (Telgarsky and Vattani 2010).
+    """
+    labels, moved = labels.copy(), True
+    while moved:
+        moved = False
+        for i, (x, w) in enumerate(zip(X, weights, strict=True)):
+            own, W = labels[i], np.bincount(labels, weights)
+            if np.count_nonzero(labels == own) > 1:
+                D = ((cluster_means(X, labels, weights) - x) ** 2).sum(axis=1)
+                costs = D * W / (W + w)
+                costs[own] = D[own] * W[own] / (W[own] - w)
+                if costs.min() < costs[own]:
+                    labels[i], moved = costs.argmin(), True
+    return labels
 
 
-def _beats(run: Run, best: Run) -> bool:
-    """Whether its SSE is lower by more than rounding."""
-    return run.step.sse < best.step.sse * (1 - 1e-12)
-
-
-def _cells(k: int) -> int:
-    return 600 + 10 * k
-
-
-def _split_widest(
-    centers: np.ndarray, X: np.ndarray, weights: np.ndarray | None, block: int
+def random_swap(
+    X: np.ndarray, centers: np.ndarray, weights: np.ndarray, swaps: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The centres, with that of the cluster of highest SSE split towards its farthest row."""
-    labels, costs = find_nearest(X, centers)
-    costs *= 1 if weights is None else weights
-    widest = np.bincount(labels, costs).argmax()
-    step = (X[np.argmax(costs * (labels == widest))] - centers[widest]) / 16
-    return np.vstack([np.delete(centers, widest, 0), centers[widest] + [step, -step]])
+    """Move one centre to a far row, let the rows settle, and keep the new centres if their SSE is
+    lower (Fränti 2018). Small moves alone never take a centre from one group to another."""
+    for _ in range(swaps):
+        costs = weights * nearest_centers(X, centers)[1]
+        trial = centers.copy()
+        trial[rng.integers(len(centers))] = X[rng.choice(len(X), p=costs / costs.sum())]
+        labels = hartigan(X, nearest_centers(X, trial)[0], weights)
+        trial = cluster_means(X, labels, weights)
+        if weights @ nearest_centers(X, trial)[1] < costs.sum():
+            centers = trial
+    return centers

@@ -2,17 +2,27 @@
 
 A seeding is a function `(X, k, weights, rng, **options)` that returns k centres, as an array or as
 `Seeds`. `weights` is None or one number a row. Below, D(x) is the squared distance from row x to
-the nearest centre chosen so far, and a row of weight w counts as w rows.
+the nearest centre chosen so far, and a row of weight w counts as w rows. The two Markov chains
+propose rows from q, which is half uniform and half in proportion to D for the first centre.
 """
 
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmlib._common.validation import TooFewRows, as_centers, as_count, as_generator, as_problem
+from kmlib._common import seedings as names
+from kmlib._common.seedings import DEFAULT
+from kmlib._common.validation import (
+    TooFewRows,
+    as_centers,
+    as_count,
+    as_generator,
+    as_problem,
+    as_seeding,
+    require_options,
+)
 from kmlib._engine.backend import Backend, InMemory
 from kmlib._engine.d2_sampling import walk
 from kmlib._engine.distances import find_nearest
@@ -20,6 +30,7 @@ from kmlib._engine.sampling import Costs, Sampler, Weights, mixture, oversample
 from kmlib.lloyd import lloyd
 
 Generator = np.random.Generator
+AFK_MC2_LENGTH = 200  # The chain length of Bachem et al.
 
 
 class Seeds(NamedTuple):
@@ -50,11 +61,15 @@ def plus_plus(X: np.ndarray, k: int, weights: Weights, rng: Generator) -> Seeds:
     return greedy_plus_plus(X, k, weights, rng, trials=1)
 
 
+def greedy_trials(k: int) -> int:
+    return 2 + int(math.log(k))
+
+
 def greedy_plus_plus(
     X: np.ndarray, k: int, weights: Weights, rng: Generator, *, trials: int | None = None
 ) -> Seeds:
     """Of 2 + ln k draws in proportion to D, keep the one that lowers the SSE most. The default."""
-    trials = 2 + int(math.log(k)) if trials is None else as_count(trials, "trials")
+    trials = greedy_trials(k) if trials is None else as_count(trials, "trials")
     rows = [Sampler(len(X), weights).draw(rng, 1)[0]]
     costs = Costs(X, weights, X[rows])
     if k >= 16:
@@ -66,22 +81,26 @@ def greedy_plus_plus(
     return Seeds(X[rows], len(X) * (1 + (k - 1) * trials))
 
 
+def mcmc_length(k: int) -> int:
+    return math.ceil(1 + 80 * math.log(40 * k))
+
+
 def mcmc(
     X: np.ndarray, k: int, weights: Weights, rng: Generator, *, chain_length: int | None = None
 ) -> Seeds:
     """A chain that starts anywhere and moves with probability min(1, exp(D(y) - D(x))).
 
-    It settles on a law in proportion to q exp(D), which changes with the units of the data: on
-    small numbers it hardly prefers far rows, and on large ones it takes the farthest.
+    Its stationary distribution, q exp(D), changes with the units of the data: on small numbers it
+    hardly prefers far rows, and on large ones it takes the farthest.
     """
-    length = math.ceil(1 + 80 * math.log(40 * k)) if chain_length is None else chain_length
+    length = mcmc_length(k) if chain_length is None else chain_length
     return _chains(X, k, weights, rng, length, lambda D, q: D, Sampler(len(X), weights))
 
 
 def afk_mc2(
-    X: np.ndarray, k: int, weights: Weights, rng: Generator, *, chain_length: int = 200
+    X: np.ndarray, k: int, weights: Weights, rng: Generator, *, chain_length: int = AFK_MC2_LENGTH
 ) -> Seeds:
-    """A chain that settles on the law of k-means++, after one pass only (Bachem et al. 2016).
+    """A chain that tends to the distribution of k-means++, in one pass (Bachem et al. 2016).
 
     It moves with probability min(1, D(y) q(x) / (D(x) q(y))). Choose it for many rows and large k.
     """
@@ -142,7 +161,7 @@ def parallel(
         if len(more) == 0:
             raise TooFewRows(k, len(candidates))
         candidates = np.concatenate([candidates, more])
-    table.forget()
+    table.reset()
     few = InMemory(candidates.astype(table.dtype), table.assign(candidates).sizes)
     seeds = greedy_plus_plus(few.X, k, few.weights, rng)
     centers = lloyd(few, seeds.centers, max_iter=100, tol=0).step.centers
@@ -150,14 +169,13 @@ def parallel(
 
 
 SEEDINGS: dict[str, Callable[..., Seeds]] = {
-    "random": random_rows,
-    "k-means++": plus_plus,
-    "greedy-k-means++": greedy_plus_plus,
-    "mcmc": mcmc,
-    "afk-mc2": afk_mc2,
-    "k-means||": parallel,
+    names.RANDOM: random_rows,
+    names.PLUS_PLUS: plus_plus,
+    names.GREEDY: greedy_plus_plus,
+    names.MCMC: mcmc,
+    names.AFK_MC2: afk_mc2,
+    names.PARALLEL: parallel,
 }
-DEFAULT = "greedy-k-means++"
 
 
 def seed_centers(
@@ -186,7 +204,7 @@ def run_seeding(
     **options: Any,
 ) -> Seeds:
     """`seed_centers`, with the distances computed and a chain's acceptance rate as well."""
-    reads_all = isinstance(method, str) and method != "random"  # Then it meets any NaN itself.
+    reads_all = isinstance(method, str) and method != names.RANDOM  # Then it meets any NaN itself.
     X, k, weights = as_problem(X, k, sample_weight, finite=not reads_all)
     seeds = seed(X, k, method, weights, as_generator(random_state), **options)
     return seeds._replace(centers=seeds.centers.astype(X.dtype))
@@ -202,30 +220,11 @@ def seed(X: Any, k: int, method: Any, weights: Weights, rng: Generator, **option
     if isinstance(method, str):
         if method not in SEEDINGS:
             raise ValueError(f"Unknown seeding {method!r}: choose from {', '.join(SEEDINGS)}.")
-        if options:
-            known = inspect.getfullargspec(SEEDINGS[method]).kwonlyargs
-            if unknown := sorted(set(options) - set(known)):
-                raise TypeError(f"{method} has no option {unknown[0]!r}; it has {known or 'none'}.")
-        method = SEEDINGS[method]
-    if not callable(method):
-        result = Seeds(method, 0)
-    elif method in SEEDINGS.values():
-        result = method(X, k, weights, rng, **options)
+        require_options(SEEDINGS[method], method, options)
+        found = SEEDINGS[method](X, k, weights, rng, **options)
+    elif callable(method):
+        found = as_seeding(method)(X, k, weights, rng, **options)
     else:
-        result = _call_own(method, X, k, weights, rng, options)
-    seeds = result if isinstance(result, Seeds) else Seeds(result)
+        found = Seeds(method, evaluations=0)
+    seeds = found if isinstance(found, Seeds) else Seeds(found)
     return seeds._replace(centers=as_centers(seeds.centers, X, k))
-
-
-def _call_own(
-    function: Callable[..., Any], X: Any, k: int, weights: Weights, rng: Generator, options: Any
-) -> Any:
-    """A user's function may also have scikit-learn's form, `(X, k, random_state)`."""
-    names = list(inspect.signature(function).parameters)
-    if "random_state" in names:
-        extra = {"sample_weight": weights} if "sample_weight" in names else {}
-        legacy = np.random.RandomState(rng.integers(2**32))
-        return function(X, k, random_state=legacy, **extra, **options)
-    if len(set(names) - set(options)) == 3 and "args" not in names:
-        return function(X, k, rng, **options)
-    return function(X, k, weights, rng, **options)

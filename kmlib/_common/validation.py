@@ -1,7 +1,9 @@
 """Turn what users pass into plain arrays, or say exactly what is wrong with it."""
 
+import inspect
 import numbers
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -90,7 +92,8 @@ def as_matrix(X: Any, *, finite: bool = True, sparse: bool = False) -> np.ndarra
 def require_finite(X: np.ndarray, names: Any = None) -> None:
     """Raise an error that names the first NaN or infinity."""
     if is_sparse(X):
-        return _require_finite_entries(X)
+        _require_finite_entries(X)
+        return
     step = max(1, _BLOCK // X.shape[1])
     for start in range(0, len(X), step):
         good = np.isfinite(X[start : start + step])
@@ -151,6 +154,30 @@ def as_generator(random_state: Any) -> np.random.Generator:
     elif random_state is not None and not isinstance(random_state, np.random.Generator):
         random_state = as_count(random_state, "The seed (random_state)", 0)
     return np.random.default_rng(random_state)
+
+
+def as_seeding(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's function as `(X, k, weights, rng, **options)`. It may leave out the weights, or
+    have scikit-learn's form, `(X, k, random_state)`."""
+    names = list(inspect.signature(function).parameters)
+
+    def seeding(X: Any, k: int, weights: Any, rng: np.random.Generator, **options: Any) -> Any:
+        if "random_state" in names:
+            extra = {"sample_weight": weights} if "sample_weight" in names else {}
+            legacy = np.random.RandomState(rng.integers(2**32))
+            return function(X, k, random_state=legacy, **extra, **options)
+        if len(set(names) - set(options)) == 3 and "args" not in names:
+            return function(X, k, rng, **options)
+        return function(X, k, weights, rng, **options)
+
+    return seeding
+
+
+def require_options(function: Callable[..., Any], name: str, options: dict[str, Any]) -> None:
+    """Raise an error that names an option which is no keyword of the function."""
+    known = inspect.getfullargspec(function).kwonlyargs if options else []
+    if unknown := sorted(set(options) - set(known)):
+        raise TypeError(f"{name} has no option {unknown[0]!r}; it has {known or 'none'}.")
 
 
 def is_dask(X: Any) -> bool:

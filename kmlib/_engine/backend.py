@@ -47,13 +47,13 @@ class Backend:
         single = self.dtype.itemsize == 4
         means, sizes, sse, traffic, shift, empty = read_sums(sums, self._anchors, centers, single)
         if not traffic <= 1e3 * sse and not fresh:  # The sums have lost digits: start them again.
-            self.forget()
+            self.reset()
             return self.assign(centers)
         if not sse < np.inf:
             self.map(lambda X, weights, block: refuse_range(X))
         return Step(centers, means, sizes, sse, shift, empty, ties)
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Carry nothing over to the next assignment, whose centres may be anywhere."""
         self._anchors = Backend._anchors
 
@@ -72,7 +72,7 @@ class Backend:
         return rows[rows[:, 0] < 0, 1:]
 
     def sums(self, centers: np.ndarray, anchors: np.ndarray, fresh: bool) -> tuple[np.ndarray, int]:
-        """The clusters' sums about their anchors, as `kernels.assign` lays them out; the ties."""
+        """The clusters' sums about their anchors, as `sums.py` lays them out; the ties."""
         raise NotImplementedError
 
     def labels(self, centers: np.ndarray) -> Any:
@@ -95,8 +95,8 @@ class InMemory(Backend):
         self.origin, self._centers = find_origin(self.X), self._anchors
         self._weights = UNWEIGHTED if weights is None else weights
 
-    def forget(self) -> None:
-        super().forget()
+    def reset(self) -> None:
+        super().reset()
         self._bounds = None  # They take memory.
 
     def labels(self, centers: np.ndarray) -> np.ndarray:

@@ -20,8 +20,10 @@ SWAPS = 25  # For each cluster, in each of two searches.
 class Coreset:
     """Weighted points that stand for a table, ready to be searched."""
 
-    def __init__(self, points: np.ndarray, weights: np.ndarray, hidden: float = 0.0) -> None:
-        self.hidden = hidden  # The SSE of the table's rows about the points that stand for them.
+    def __init__(self, points: np.ndarray, weights: np.ndarray, residual: float = 0.0) -> None:
+        self.residual = (
+            residual  # The SSE of the table's rows about the points that stand for them.
+        )
         self.rows = InMemory(points, weights)
         # The search wants unit size, and gains from having no more columns than points.
         wide = points.shape[1] > max(len(points), 64)
@@ -51,7 +53,7 @@ class Coreset:
     def _task(self, centers: np.ndarray, effort: float, rng: np.random.Generator) -> Any:
         m, k = len(self._points), len(centers)
         labels = self.rows.labels(assign(self.rows, centers).centers)
-        budget = min(1e7 * (not self.hidden) + 1500 * m * max(k, 8), 2e8) * (effort or 1)
+        budget = min(1e7 * (not self.residual) + 1500 * m * max(k, 8), 2e8) * (effort or 1)
         draws = rng.random((math.ceil(SWAPS * k * effort), 2))
         return partial(search, self._points, self._weights, labels, k, draws, budget)
 
@@ -59,7 +61,7 @@ class Coreset:
         """Search among a few large cells. There a tight group, which no single row would leave,
         can change its cluster in one move."""
         k = len(centers)
-        if len(self._points) < 8 * k + 40 or affordable_cells(self.rows) < 3 * k + 10:
+        if len(self._points) < 8 * k + 40 or affordable_points(self.rows) < 3 * k + 10:
             return centers
         cells = cell_means(self.rows, [(2 * k + 10) // 3] * 3, centers, rng)
         if len(cells[0]) <= k:
@@ -81,7 +83,7 @@ def memory_for(table: Backend) -> float:
     return 8e7 + math.prod(table.shape) * table.dtype.itemsize / 2
 
 
-def affordable_cells(table: Backend) -> int:
+def affordable_points(table: Backend) -> int:
     """The cells that fit in that memory. Each takes about eight rows of float64."""
     return int(memory_for(table) / (64 * table.shape[1]))
 
@@ -90,9 +92,9 @@ def cell_means(
     table: Backend, batches: list[int], centers: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The means, weights and SSE of cells around rows drawn by distance, which keeps far groups."""
-    table.forget()
+    table.reset()
     step = table.assign(oversample(table, batches, rng, centers))
-    table.forget()
+    table.reset()
     return step.means[step.sizes > 0], step.sizes[step.sizes > 0], step.sse
 
 

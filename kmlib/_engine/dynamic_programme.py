@@ -2,10 +2,67 @@
 
 import numpy as np
 
+from kmlib._common.validation import LARGEST, TooFewRows, refuse_range
 from kmlib._engine.arrays import zeros
 from kmlib._engine.jit import inner, kernel, unsigned
+from kmlib._engine.threads import map_tasks
+from kmlib._engine.tuning_search import TWO_THREADS_1D
 
 Array = np.ndarray
+
+
+def interval_means(X: Array, weights: Array | None, k: int) -> Array:
+    """The means of the best k clusters of one column."""
+    edges = np.array([0, *_ends(*_totals(X, weights, k), k)])
+    return measure_intervals(*_distinct(X, weights), edges)[0]  # Sorting again takes less memory.
+
+
+def _distinct(X: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The different values that have weight, sorted, and the weight of each."""
+    if weights is None:
+        values, weights = np.sort(X[:, 0]), np.ones(len(X))
+    else:
+        order = np.argsort(X[:, 0], kind="stable")
+        values, weights = X[order, 0], weights[order]
+    if not float(values[-1]) - float(values[0]) < LARGEST:
+        refuse_range(X)
+    values = values.astype(np.float64, copy=False)
+    count = merge_repeats(values, weights)
+    return values[:count], weights[:count]
+
+
+def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array]:
+    values, weights = _distinct(X, weights)
+    if len(values) < k:
+        raise TooFewRows(k, len(values))
+    known = np.inf
+    if 1 < k < len(values):  # One solution cuts at the widest gaps.
+        cuts = np.sort(np.argpartition(np.diff(values), 1 - k)[1 - k :]) + 1
+        known = measure_intervals(values, weights, np.array([0, *cuts, len(values)]))[1]
+    return running_totals(values, weights, known)
+
+
+def _ends(W: Array, S: Array, k: int) -> list[int]:
+    """Where the k intervals end. Solving from both ends finds the middle cut, and then each half is
+    solved alike (Hirschberg 1975), so that no table of n by k is needed."""
+    if k == 1:
+        return [len(W) - 1]
+    cut = _middle_cut(W, S, k)
+    later = _ends(W[cut:], S[cut:], k - k // 2)
+    return [*_ends(W[: cut + 1], S[: cut + 1], k // 2), *(cut + end for end in later)]
+
+
+def _middle_cut(W: Array, S: Array, k: int) -> int:
+    def solve(backwards: bool) -> Array:
+        gains, starts = np.zeros(len(W)), np.zeros(len(W), np.uint32)
+        for _ in range((k + backwards) // 2):
+            add_interval(W, S, backwards, gains, starts)
+        return gains
+
+    side_by_side = TWO_THREADS_1D[0] < len(W) < TWO_THREADS_1D[1]
+    left, right = (map_tasks if side_by_side else map)(solve, (False, True))
+    left += right[::-1]
+    return int(left.argmax())
 
 
 @kernel

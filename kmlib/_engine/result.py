@@ -47,7 +47,7 @@ class Clustering:
         return f"<p>{len(self.sizes)} clusters, SSE {self.sse:,.6g}</p>{table}"
 
 
-def conclude(
+def as_clustering(
     table: Backend, run: Run, *, renumber: bool = True, losses: np.ndarray | None = None
 ) -> Clustering:
     """Label the rows. With `renumber`, clusters go by falling size, and equal sizes by centre."""

@@ -18,6 +18,7 @@ from kmlib._engine import result
 from kmlib._engine.backend import InMemory
 from kmlib._engine.distances import distances, find_nearest
 from kmlib._engine.threads import threads
+from kmlib._engine.tuning_search import LLOYD_TOL, MINIBATCH_TOL
 from kmlib.estimators.base import KeepsPrecision, all_or_nothing, by_rows, checked
 from kmlib.seeding import DEFAULT
 
@@ -78,7 +79,7 @@ class KMeans(_Centers):
         init: Any = DEFAULT,
         n_init: int = 1,
         max_iter: int = 100,
-        tol: float = clustering.TOL,
+        tol: float = LLOYD_TOL,
         refine: bool | str = "auto",
         effort: float = 1.0,
         random_state: Any = 0,
@@ -122,7 +123,7 @@ class MiniBatchKMeans(_Centers):
         step_rule: str = "counts",
         max_iter: int = 100,
         max_steps: int | None = None,
-        tol: float | None = minibatch.TOL,
+        tol: float | None = MINIBATCH_TOL,
         random_state: Any = 0,
         n_threads: int | None = None,
     ) -> None:
