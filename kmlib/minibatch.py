@@ -20,7 +20,7 @@ from kmlib._engine import tuning_search as tuning
 from kmlib._engine.backend import Backend, InMemory
 from kmlib._engine.distances import distances
 from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped
-from kmlib._engine.sampling import Sampler, Weights, fold, mixture
+from kmlib._engine.sampling import Sampler, Weights, mixture, unique_rows
 from kmlib.lloyd import Run, lloyd
 from kmlib.seeding import DEFAULT, is_seeding, seed
 
@@ -132,7 +132,9 @@ def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> tuple[Cluster
     )
     if len(X) <= size and X.size < tuning.CHEAP_TO_SORT:
         require_finite(X)
-        X, weights = fold(X, weights)  # So weights and repeats, in any order, give one result.
+        X, weights = unique_rows(
+            X, weights
+        )  # So weights and repeats, in any order, give one result.
     sample = InMemory(X, weights) if len(X) <= size else _sample(X, weights, size, rng)
     learner = begin(
         table if callable(settings.init) else InMemory(X, weights), sample, k, settings, rng

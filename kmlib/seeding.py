@@ -24,9 +24,9 @@ from kmlib._common.validation import (
     require_options,
 )
 from kmlib._engine.backend import Backend, InMemory
-from kmlib._engine.d2_sampling import walk
+from kmlib._engine.d2_sampling import Costs, walk
 from kmlib._engine.distances import find_nearest
-from kmlib._engine.sampling import Costs, Sampler, Weights, mixture, oversample
+from kmlib._engine.sampling import Sampler, Weights, mixture, oversample
 from kmlib.lloyd import lloyd
 
 Generator = np.random.Generator
@@ -72,8 +72,6 @@ def greedy_plus_plus(
     trials = greedy_trials(k) if trials is None else as_count(trials, "trials")
     rows = [Sampler(len(X), weights).draw(rng, 1)[0]]
     costs = Costs(X, weights, X[rows])
-    if k >= 16:
-        costs.sketch()
     while len(rows) < k:
         if costs.total == 0:
             raise TooFewRows(k, len(rows))

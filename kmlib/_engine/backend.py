@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmlib._common.validation import refuse_range
-from kmlib._engine.approximate import UNWEIGHTED, find_origin, frozen
-from kmlib._engine.assign import RowBounds
+from kmlib._engine.arrays import UNWEIGHTED, frozen
+from kmlib._engine.assign import Assignment
 from kmlib._engine.distances import find_nearest
-from kmlib._engine.sums import blank_sums, move_rows, open_books, read_sums
-from kmlib._engine.yinyang import GroupBounds
+from kmlib._engine.sums import read_sums, sums_of
 
 
 class Step(NamedTuple):
@@ -45,8 +44,8 @@ class Backend:
             self._anchors = centers
         sums, ties = self.sums(centers, self._anchors, fresh)
         single = self.dtype.itemsize == 4
-        means, sizes, sse, traffic, shift, empty = read_sums(sums, self._anchors, centers, single)
-        if not traffic <= 1e3 * sse and not fresh:  # The sums have lost digits: start them again.
+        means, sizes, sse, turnover, shift, empty = read_sums(sums, self._anchors, centers, single)
+        if not turnover <= 1e3 * sse and not fresh:  # The sums have lost digits: start them again.
             self.reset()
             return self.assign(centers)
         if not sse < np.inf:
@@ -87,41 +86,35 @@ class Backend:
 class InMemory(Backend):
     """A checked matrix in memory. It keeps labels and bounds, so that later passes skip rows."""
 
-    _bounds: RowBounds | GroupBounds | None = None
+    _assignment: Assignment | None = None
 
     def __init__(self, X: np.ndarray, weights: np.ndarray | None = None) -> None:
         self.X, self.weights, self.weighted = frozen(X), weights, weights is not None
-        self.shape, self.dtype = (len(X), X.shape[1]), X.dtype
-        self.origin, self._centers = find_origin(self.X), self._anchors
+        self.shape, self.dtype, self._centers = (len(X), X.shape[1]), X.dtype, self._anchors
         self._weights = UNWEIGHTED if weights is None else weights
 
     def reset(self) -> None:
         super().reset()
-        self._bounds = None  # They take memory.
+        self._assignment = None  # Its bounds take memory.
 
     def labels(self, centers: np.ndarray) -> np.ndarray:
-        if centers is self._centers:
-            return self._books.labels[: len(self.X)].copy()
+        if self._assignment and centers is self._centers:
+            return self._assignment.labels.copy()
         return find_nearest(self.X, centers, measure=False)[0]
 
     def means(self, labels: np.ndarray, near: np.ndarray) -> np.ndarray:
         """The clusters' means for any labels. They are summed about the points `near`."""
-        sums, rows = blank_sums(1, near), np.arange(len(labels))
-        move_rows(self.X, self._weights, rows, labels, (labels, near, sums[0], True))
-        return read_sums(sums, near, near, False)[0]
+        return read_sums(sums_of(self.X, self._weights, labels, near), near, near, False)[0]
 
     def map(self, function: Callable[[np.ndarray, np.ndarray | None, int], Any]) -> list[Any]:
         return [function(self.X, self.weights, 0)]
 
     def sums(self, centers: np.ndarray, anchors: np.ndarray, fresh: bool) -> tuple[np.ndarray, int]:
-        if fresh or self._bounds is None:
-            self._books = open_books(self.X, self._weights, self.origin, anchors)
-            self._bounds = RowBounds(self._books, centers)
-        elif GroupBounds.pay(*centers.shape) and isinstance(self._bounds, RowBounds):
-            self._bounds = GroupBounds(self._books)
+        if fresh or self._assignment is None:
+            self._assignment = Assignment(self.X, self._weights, anchors)
         self._centers = centers
-        evaluations, ties = self._bounds.update(centers)
+        evaluations, ties = self._assignment.update(centers)
         if ties < 0:
             refuse_range(self.X)
         self.evaluations += evaluations
-        return self._books.sums, ties
+        return self._assignment.sums, ties

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from kmlib._engine.backend import Backend, InMemory
-from kmlib._engine.covariance import narrowed
+from kmlib._engine.covariance import reduce_columns
 from kmlib._engine.distances import distances
-from kmlib._engine.sampling import fold, oversample
+from kmlib._engine.euclidean import find_origin
+from kmlib._engine.sampling import oversample, unique_rows
 from kmlib._engine.swap import search
 from kmlib._engine.threads import map_tasks
 from kmlib.lloyd import assign
@@ -27,7 +28,9 @@ class Coreset:
         self.rows = InMemory(points, weights)
         # The search wants unit size, and gains from having no more columns than points.
         wide = points.shape[1] > max(len(points), 64)
-        moved = narrowed(points) if wide else points - self.rows.origin.astype(np.float64)
+        moved = (
+            reduce_columns(points) if wide else points - find_origin(self.rows.X).astype(np.float64)
+        )
         moved /= max(moved.max(), -moved.min()) or 1
         self._points, self._weights = np.ascontiguousarray(moved), weights / weights.mean()
 
@@ -99,7 +102,7 @@ def cell_means(
 
 
 def distinct_points(X: np.ndarray, weights: np.ndarray | None, block: int) -> Coreset:
-    return Coreset(*fold(X, weights))
+    return Coreset(*unique_rows(X, weights))
 
 
 def weighted_points(X: np.ndarray, weights: np.ndarray | None, block: int) -> Coreset:

@@ -3,12 +3,10 @@
 import numpy as np
 
 from kmlib._common.validation import LARGEST, TooFewRows, refuse_range
-from kmlib._engine.arrays import zeros
+from kmlib._engine.arrays import Array, zeros
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.threads import map_tasks
 from kmlib._engine.tuning_search import TWO_THREADS_1D
-
-Array = np.ndarray
 
 
 def interval_means(X: Array, weights: Array | None, k: int) -> Array:

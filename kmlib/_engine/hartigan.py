@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from kmlib._engine.approximate import Array
+from kmlib._engine.arrays import Array
 from kmlib._engine.jit import inner
 from kmlib._engine.simd import (
     fill,

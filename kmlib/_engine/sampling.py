@@ -8,7 +8,6 @@ import numpy as np
 
 from kmlib._common.validation import refuse_range
 from kmlib._engine.backend import Backend
-from kmlib._engine.d2_sampling import Costs as Costs
 from kmlib._engine.d2_sampling import search
 from kmlib._engine.distances import find_nearest
 
@@ -28,7 +27,7 @@ class Sampler:
 
 
 def mixture(X: np.ndarray, weights: Weights, center: np.ndarray) -> tuple[np.ndarray, Sampler]:
-    """The law q that is half uniform and half in proportion to D, and a sampler for it.
+    """The distribution q that is half uniform and half in proportion to D, and a sampler for it.
 
     q is given for one unit of weight. It reaches rare far rows, yet leaves none out.
     """
@@ -60,7 +59,7 @@ def oversample(
         table.evaluations += table.shape[0] * len(centers)
         total = sum(subtotal for subtotal, _, _ in parts)
         joining = np.concatenate([rows[bids > total] for _, bids, rows in parts])
-        centers = np.concatenate([centers, fold(joining, None)[0]])
+        centers = np.concatenate([centers, unique_rows(joining, None)[0]])
     return centers
 
 
@@ -83,7 +82,7 @@ def _offer(
     return subtotal, bids[hopeful], X[hopeful]
 
 
-def fold(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+def unique_rows(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows that have weight, in an order of their own, and the weight of each."""
     rows = (X + 0.0).view(f"V{X.shape[1] * X.itemsize}")[:, 0]  # -0.0 + 0.0 is 0.0.
     _, first, where = np.unique(rows, return_index=True, return_inverse=True)

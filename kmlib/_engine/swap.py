@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from kmlib._engine.approximate import Array, exact_distance
-from kmlib._engine.arrays import empty, zeros
+from kmlib._engine.arrays import Array, empty, zeros
+from kmlib._engine.d2_sampling import bisect
+from kmlib._engine.euclidean import exact_distance
 from kmlib._engine.hartigan import (
     COUNT,
     DIRTY,
@@ -71,15 +72,6 @@ def _odds(weights: Array, rows: Array, clusters: Array, places: Array, spare: Ar
     for c in range(len(spare)):
         running += 1 / (spare[c] + floor)
         spare[c] = running
-
-
-@inner
-def _draw(cumulative: Array, uniform: float) -> int:
-    index, span, target = 0, len(cumulative), uniform * cumulative[-1]
-    while span > 1:
-        index += span // 2 * (cumulative[index + span // 2 - 1] <= target)
-        span -= span // 2
-    return index
 
 
 @inner
@@ -176,7 +168,7 @@ def search(
             _copy(kept_clusters, clusters)
         if tried == len(draws) or work > budget:
             break
-        c, row = _draw(spare, draws[tried, 0]), _draw(places, draws[tried, 1])
+        c, row = bisect(spare, draws[tried, 0]), bisect(places, draws[tried, 1])
         sse, tried = best, tried + 1
         work += 2 * m + np.intp(clusters[COUNT, c]) * (60 + k * (d + 12) // 6 + 4 * d)
         if tried % (2 + k // 8) == 0:
