@@ -39,33 +39,38 @@ def proposal(first):
     return WEIGHTS * (D[first] / (2 * WEIGHTS @ D[first]) + 1 / (2 * WEIGHTS.sum()))
 
 
-def greedy_law(first):
+def greedy_distribution(first):
     """The better of two draws by D; of two as good, the first."""
-    p, law = WEIGHTS * D[first], np.zeros(4)
+    p, odds = WEIGHTS * D[first], np.zeros(4)
     for pair in product(range(4), repeat=2):
-        law[min(pair, key=lambda c: WEIGHTS @ np.minimum(D[first], D[c]))] += p[list(pair)].prod()
-    return law
+        odds[min(pair, key=lambda c: WEIGHTS @ np.minimum(D[first], D[c]))] += p[list(pair)].prod()
+    return odds
 
 
-LAWS = {  # Of the second centre, given the first, up to a factor.
+DISTRIBUTIONS = {  # Of the second centre, given the first, up to a factor.
     "random": lambda first: WEIGHTS * (D[first] > 0),
     "k-means++": lambda first: WEIGHTS * D[first],
-    "greedy-k-means++": greedy_law,
+    "greedy-k-means++": greedy_distribution,
     "mcmc": lambda first: proposal(first) * np.exp(D[first]) * (D[first] > 0),
     "afk-mc2": lambda first: WEIGHTS * D[first],
 }
 
 
-@pytest.mark.parametrize("method", LAWS)
+@pytest.mark.parametrize("method", DISTRIBUTIONS)
 @pytest.mark.parametrize("as_copies", [False, True])
-def test_draws_from_its_law(method, as_copies):
+def test_draws_from_its_distribution(method, as_copies):
     X, weights = (POINTS.repeat(WEIGHTS.astype(int), 0), None) if as_copies else (POINTS, WEIGHTS)
     rng = np.random.default_rng(0)
     seen = Counter(tuple(SEEDINGS[method](X, 2, weights, rng).centers.flat) for _ in range(DRAWS))
-    law = np.array([WEIGHTS[a] / 7 * LAWS[method](a) / LAWS[method](a).sum() for a in range(4)])
+    odds = np.array(
+        [
+            WEIGHTS[a] / 7 * DISTRIBUTIONS[method](a) / DISTRIBUTIONS[method](a).sum()
+            for a in range(4)
+        ]
+    )
     counts = np.array([[seen[a, b] for b in POINTS.flat] for a in POINTS.flat])
-    assert counts[law == 0].sum() == 0
-    assert chisquare(counts[law > 0], law[law > 0] * DRAWS).pvalue > 1e-3
+    assert counts[odds == 0].sum() == 0
+    assert chisquare(counts[odds > 0], odds[odds > 0] * DRAWS).pvalue > 1e-3
 
 
 def test_oversampling_takes_each_row_by_its_share():
