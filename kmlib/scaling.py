@@ -1,7 +1,7 @@
 """Min-max and standard scaling.
 
-A fit has three steps: `summarise` each block of rows, `merge` the summaries, and finish with
-`Summary.min_max` or `Summary.standard`. Threads, `partial_fit` and Dask all go this way.
+Both take each column x to (x - offset) / scale. The offset and the scale come from a `Summary` of
+the rows, and summaries can be merged: that is how threads, `partial_fit` and Dask share the work.
 """
 
 from dataclasses import dataclass
@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmlib._common.validation import LARGEST, SMALLEST, as_matrix, require_finite
-from kmlib._engine.columns import column_sums, rescale
-from kmlib._engine.threads import map_parts, share_out
-
-BLOCK = 2**20  # values in a block
+from kmlib._engine.columns import block_rows as block_rows
+from kmlib._engine.columns import column_sums, map_blocks, rescale
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +24,21 @@ class Scaling:
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The scaled rows: float32 for float32 input, and float64 otherwise."""
-        rows = as_rows(X, len(self.offset))
-        out = np.empty_like(rows)
+        return self.apply(as_rows(X, len(self.offset)))
 
-        def scale_block(start: int, stop: int) -> bool:
-            return rescale(rows[start:stop], self.offset, self.scale, out[start:stop])
-
-        if not all(share_out(scale_block, len(rows), rows.size)):
+    def apply(self, rows: np.ndarray) -> np.ndarray:
+        """`transform` for a checked matrix."""
+        scaled, finite = rescale(rows, self.offset, self.scale)
+        if not finite:
             require_finite(rows)
-            raise ValueError(f"the scaled values are beyond the range of {out.dtype}")
-        return out
+            raise ValueError(f"the scaled values are beyond the range of {scaled.dtype}")
+        return scaled
 
     def inverse(self, Z: ArrayLike) -> np.ndarray:
         """Scaled rows, back in their original units."""
         rows = as_rows(Z, len(self.offset))
         require_finite(rows)
-        out = rows * self.scale
-        out += self.offset
-        return out.astype(rows.dtype, copy=False)
+        return (rows * self.scale + self.offset).astype(rows.dtype, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,35 +97,33 @@ class Summary:
             )
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def summarise(block: np.ndarray) -> Summary:
-    """The summary of a checked matrix, in one pass on one thread. NaN or infinity spoils the mean.
-
-    Sums are taken about the first row, so an offset such as a Unix time costs no digits.
-    """
-    low, high, sums, squares = column_sums(block)
-    shift = sums / len(block)
-    return Summary(len(block), low, high, block[0] + shift, np.maximum(squares - sums * shift, 0))
-
-
 def summary_of(X: ArrayLike, weights: np.ndarray | None = None) -> Summary:
-    """The summary of a whole table. A row of weight w counts as w rows."""
-    rows = as_matrix(X, finite=False)
+    """The summary of a table. A row of weight w counts as w rows."""
+    return summarise(as_matrix(X, finite=False), weights)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def summarise(rows: np.ndarray, weights: np.ndarray | None = None) -> Summary:
+    """`summary_of` for a checked matrix."""
     if weights is not None:
-        return _weighted_summary(rows, weights)
-    count = min(2 * rows.size // BLOCK, max(len(rows) // 200, 2))
-    parts = map_parts(lambda start, stop: summarise(rows[start:stop]), len(rows), count)
-    summary = reduce(Summary.merge, parts)
+        require_finite(rows)
+        return _weighted(rows[weights > 0], weights[weights > 0])
+    summary = reduce(Summary.merge, map_blocks(_in_one_pass, rows))
     if not np.isfinite(summary.mean).all():
         require_finite(rows)
     return summary
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _weighted_summary(rows: np.ndarray, weights: np.ndarray) -> Summary:
-    require_finite(rows)
-    rows, weights = rows[weights > 0], weights[weights > 0]
-    plain = summary_of(rows)
+def _in_one_pass(block: np.ndarray) -> Summary:
+    """Sums are taken about the first row, so an offset such as a Unix time costs no digits."""
+    low, high, sums, squares = column_sums(block)
+    shift = sums / len(block)
+    return Summary(len(block), low, high, block[0] + shift, np.maximum(squares - sums * shift, 0))
+
+
+def _weighted(rows: np.ndarray, weights: np.ndarray) -> Summary:
+    plain = summarise(rows)
     steps = rows - plain.mean
     shift = np.einsum("i,ij->j", weights, steps) / weights.sum()
     steps -= shift
@@ -138,14 +131,9 @@ def _weighted_summary(rows: np.ndarray, weights: np.ndarray) -> Summary:
     return Summary(weights.sum(), plain.low, plain.high, plain.mean + shift, squares)
 
 
-def block_rows(rows: np.ndarray) -> int:
-    """Rows to take at a time, so that temporary arrays stay small."""
-    return max(BLOCK // rows.shape[1], 64)
-
-
-def as_rows(X: ArrayLike, columns: int) -> np.ndarray:
+def as_rows(X: ArrayLike, columns: int, *, sparse: bool = False) -> np.ndarray:
     """`X` as a matrix with the expected number of columns, not yet checked for NaN."""
-    rows = as_matrix(X, finite=False)
+    rows = as_matrix(X, finite=False, sparse=sparse)
     if rows.shape[1] != columns:
         raise ValueError(f"expected {columns} columns, as in the fit, but got {rows.shape[1]}")
     return rows
@@ -164,10 +152,10 @@ def fit_standard(X: ArrayLike) -> Scaling:
 def min_max_scale(X: ArrayLike) -> np.ndarray:
     """Each column scaled to [0, 1]. A constant column becomes 0."""
     rows = as_matrix(X, finite=False)
-    return fit_min_max(rows).transform(rows)
+    return summarise(rows).min_max().apply(rows)
 
 
 def standard_scale(X: ArrayLike) -> np.ndarray:
     """Each column scaled to mean 0 and variance 1. A constant column becomes 0."""
     rows = as_matrix(X, finite=False)
-    return fit_standard(rows).transform(rows)
+    return summarise(rows).standard().apply(rows)

@@ -3,14 +3,15 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmlib
-from kmlib._engine.covariance import narrowed, scatter_of
+from kmlib._engine.covariance import reduce_columns, scatter_of
 from kmlib._engine.threads import threads
-from kmlib.decomposition import components_of, fit_pca
+from kmlib.decomposition import Components, components_of, fit_pca
 
 
 def table(n, d, seed=0):
@@ -120,9 +121,9 @@ def test_scores_are_products_with_the_axes(d, count, dtype):
 
 
 @pytest.mark.parametrize("X", [table(30, 700), table(5, 90).repeat(4, axis=0), np.ones((3, 80))])
-def test_narrowed_rows_keep_their_distances(X):
-    assert narrowed(X).shape[1] <= len(X)
-    assert_allclose(pdist(narrowed(X)), pdist(X), atol=1e-6)
+def test_reduced_rows_keep_their_distances(X):
+    assert reduce_columns(X).shape[1] <= len(X)
+    assert_allclose(pdist(reduce_columns(X)), pdist(X), atol=1e-6)
 
 
 def test_loadings_of_standardised_columns_are_correlations():
@@ -196,3 +197,42 @@ def test_a_share_of_the_variance_sets_the_count(share):
 def test_impossible_requests_are_refused(rows, count, message):
     with pytest.raises(ValueError, match=message):
         fit_pca(table(rows, 3), count)
+
+
+def sparse_table(n, d):
+    """A few strong columns, and one full column far from 0."""
+    X = sparse.random_array((n, d), density=0.02, rng=0).toarray() * (1 + 30 / np.arange(1, d + 1))
+    X[:, 3] += 1e8
+    return X
+
+
+@pytest.mark.parametrize("shape", [(300, 40), (40, 300), (900, 600), (600, 900)])
+@pytest.mark.parametrize("count", [4, 0.5])
+def test_a_sparse_table_has_the_components_of_the_dense_one(shape, count):
+    X = sparse_table(*shape)
+    ours, peer = fit_pca(sparse.csc_array(X), count), PCA(count, svd_solver="full").fit(X)
+    assert_allclose(ours.axes, peer.components_, atol=1e-6)
+    assert_allclose(ours.variance_ratio, peer.explained_variance_ratio_, rtol=1e-7)
+    assert_allclose(ours.transform(sparse.csr_matrix(X)), (X - ours.mean) @ ours.axes.T, atol=1e-10)
+
+
+def test_a_sparse_table_is_not_made_dense():
+    X = sparse.random_array((20_000, 30_000), density=1e-4, dtype=np.float32, rng=0)
+    tracemalloc.start()
+    scores = kmlib.pca(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores.dtype == np.float32
+    assert peak < 5e7
+    with pytest.raises(ValueError, match="n_components=50"):
+        fit_pca(X)
+
+
+@pytest.mark.parametrize("side", [9, 700])
+def test_a_sparse_table_of_zeros_has_no_variance(side):
+    assert not kmlib.pca(sparse.csr_array((side, side))).any()
+
+
+def test_axes_that_do_not_fit_the_mean_are_refused():
+    with pytest.raises(ValueError, match="do not fit"):
+        Components(np.zeros(40), np.eye(2), np.ones(2), 2.0, 9).transform(np.ones((5, 40)))

@@ -5,7 +5,9 @@ from oracle import blobs, plain_lloyd, squared_distances
 from sklearn.cluster import KMeans as Peer
 
 import kmlib
-from kmlib._engine.quantisation import bound_tile, sketch_centers, sketch_tile
+from kmlib._engine import assign
+from kmlib._engine.arrays import zeros
+from kmlib._engine.quantisation import Quantised, bound_tile, quantise_centers, quantise_tile
 from kmlib._engine.simd import lanes, load, store
 
 pytestmark = pytest.mark.filterwarnings("ignore::kmlib.ConvergenceWarning")
@@ -13,10 +15,16 @@ SHAPES = [(50, 1, 3), (801, 2, 5), (3000, 3, 40), (2500, 9, 7), (1000, 42, 8), (
 SHAPES += [(700, 200, 270)]
 
 
+@pytest.fixture
+def yinyang(monkeypatch):
+    """Change to Yinyang's bounds after one pass, wherever there are columns enough."""
+    monkeypatch.setattr(assign.Assignment, "_yinyang_pays", lambda *_: True)
+
+
 @pytest.mark.parametrize(("n", "d", "k"), SHAPES)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_equals_plain_lloyd(n, d, k, dtype, weighted):
+def test_equals_plain_lloyd(n, d, k, dtype, weighted, yinyang):
     X = blobs(n, d, k, spread=0.7)[0].astype(dtype)
     weights = np.random.default_rng(1).random(n) if weighted else None
     centers, labels, sse = plain_lloyd(X, X[:k], weights)
@@ -39,7 +47,7 @@ def test_equals_scikit_learn(max_iter):
 
 
 def awkward(seed):
-    """Offsets, mixed scales, heavy tails and ties: all that strains a float32 screen."""
+    """Offsets, mixed scales, heavy tails and ties: all that strains a float32 scan."""
     rng = np.random.default_rng(seed)
     n, d = rng.integers(70, 600), rng.choice([1, 2, 5, 8, 17, 140, 200, 200])
     X = [rng.normal(size=(n, d)), rng.standard_cauchy((n, d)) ** 3, rng.integers(0, 40, (n, d))]
@@ -51,7 +59,7 @@ def awkward(seed):
 
 
 @pytest.mark.parametrize("seed", range(90))
-def test_pruning_never_changes_a_label_and_the_sse_never_rises(seed):
+def test_pruning_never_changes_a_label_and_the_sse_never_rises(seed, yinyang):
     X, before = awkward(seed), np.inf
     k = 66 if X.shape[1] == 200 else min(9, len(np.unique(X, axis=0)))  # Both kinds of bounds.
     start = kmlib.seed_centers(X, k, "random", random_state=seed)
@@ -73,28 +81,32 @@ def test_pruning_in_a_large_table_with_far_centres_on_the_move(seed):
 
 
 @numba.njit
-def sketched_bounds(X, labels, centers, middle, scale):
+def int16_bounds(X, labels, centers, middle, scale):
     out = np.empty((2, 64), np.float32)
     tile = np.empty((X.shape[1] + 8) * 64, np.float32)
     words = np.empty(len(tile), np.int32)
+    directions = zeros((len(centers) + len(centers) % 2, (X.shape[1] + 1) // 2), np.int32)
+    quantised = Quantised(middle, directions, zeros((3, 32), np.float32))
+    quantise_centers(centers, scale, quantised)
     for first in range(0, 64, lanes(tile)):
-        lengths = sketch_tile(X, np.arange(first, first + lanes(tile)), middle, scale, tile, words)
-        sketched = sketch_centers(centers, middle, scale)
-        upper, lower = bound_tile(words, lengths, load(labels, first), sketched)
+        lengths = quantise_tile(
+            X, np.arange(first, first + lanes(tile)), middle, scale, tile, words
+        )
+        upper, lower = bound_tile(words, lengths, load(labels, first), quantised)
         store(out[0], first, upper)
         store(out[1], first, lower)
     return out
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_the_sketch_bounds_the_true_distances(seed):
+def test_the_int16_copy_bounds_the_true_distances(seed):
     rng, X = np.random.default_rng(seed), awkward(seed).astype(float)
-    if seed % 4 == 0:  # All cells round the same way: the worst case.
+    if seed % 4 == 0:  # All values round the same way: the worst case.
         X = np.outer(rng.normal(size=len(X)), np.ones(X.shape[1]))
     centers, middle = X[60 : 62 + seed % 7].copy(), X.mean(axis=0) * (seed % 4 > 0)
     scale = 2.0 ** (20 - np.ceil(np.log2(np.abs(centers - middle).max())))
     labels = rng.integers(len(centers), size=64, dtype=np.int32)
-    upper, lower = sketched_bounds(X, labels, centers, middle, scale)
+    upper, lower = int16_bounds(X, labels, centers, middle, scale)
     true = np.sqrt(squared_distances(X[:64], centers)) * scale
     own = true[np.arange(64), labels]
     true[np.arange(64), labels] = np.inf
@@ -105,7 +117,7 @@ def test_the_sketch_bounds_the_true_distances(seed):
 
 @pytest.mark.parametrize(("d", "k"), [(3, 5), (21, 9), (21, 41), (6, 300), (131, 7), (131, 40)])
 @pytest.mark.parametrize("kind", ["noise", "whole numbers", "outliers"])
-def test_long_runs_on_the_sketch_are_exact(d, k, kind):
+def test_long_runs_on_the_int16_copy_are_exact(d, k, kind):
     rng = np.random.default_rng(d)
     X = rng.integers(0, 9, (6001, d)) if kind == "whole numbers" else rng.normal(size=(6001, d))
     X = (X + 1e3).astype(["f4", "f8"][k % 2])
@@ -115,8 +127,9 @@ def test_long_runs_on_the_sketch_are_exact(d, k, kind):
 
 
 @pytest.mark.parametrize("size", [1e-30, 1e30])
-def test_centres_may_start_at_another_scale(size):
-    X = np.random.default_rng(0).normal(size=(2000, 4))
+@pytest.mark.parametrize("d", [4, 200])
+def test_centres_may_start_at_another_scale(size, d, yinyang):
+    X = np.random.default_rng(0).normal(size=(2000, d))
     X[:: 1999 // 8] = 0
     for step in kmlib.lloyd_steps(X, X[1:7] * size):
         assert (step.labels == kmlib.nearest(X, step.centers)[0]).all()
@@ -141,3 +154,19 @@ def test_bounds_skip_most_distances():
     X = blobs(20_000, 5, 10, spread=1)[0]
     found = kmlib.kmeans(X, 10, init=X[:10], tol=0)
     assert found.evaluations < 0.5 * len(X) * 10 * found.n_iter
+
+
+@pytest.mark.parametrize("pruning", [True, False])
+def test_yinyang_is_used_where_it_prunes(pruning):
+    """A surface in many columns, or noise in all of them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 384))
+    if pruning:
+        X = X[:, :8] @ rng.normal(size=(8, 384))
+    X, k = X.astype(np.float32), 256 if pruning else 32
+    anchors = X[:k].astype(float)
+    assignment = assign.Assignment(X, np.empty(0), anchors)
+    for step in kmlib.lloyd_steps(X, anchors, max_iter=20):
+        assignment.update(step.centers.astype(float))
+        assert (assignment.labels == step.labels).all()
+    assert (assignment._yinyang is not None) == pruning

@@ -102,7 +102,7 @@ def test_every_layout_gives_the_plain_result_and_is_left_alone(transform):
 @pytest.mark.parametrize("transform", TRANSFORMS)
 @pytest.mark.parametrize("shape", [(300, 4), (4, 300)])
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinity")])
-def test_a_bad_cell_is_named(transform, shape, value, cause):
+def test_a_bad_value_is_named(transform, shape, value, cause):
     X = np.ones(shape)
     X[3, 2] = value
     with pytest.raises(ValueError, match=f"{cause}.* row 3, column 2"):
@@ -113,8 +113,12 @@ def test_a_bad_cell_is_named(transform, shape, value, cause):
 def test_unusable_tables_are_refused(transform):
     with pytest.raises(ValueError, match="no rows"):
         transform(np.empty((0, 3)))
+
+
+@pytest.mark.parametrize("scale", [kmlib.min_max_scale, kmlib.standard_scale])
+def test_scaling_would_make_a_sparse_matrix_dense(scale):
     with pytest.raises(TypeError, match="sparse"):
-        transform(sparse.eye_array(3))
+        scale(sparse.eye_array(3))
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)

@@ -1,15 +1,27 @@
-"""New arrays for kernels. Unlike numba's own, they start on a cache line and compile in no time."""
+"""Arrays for kernels. Unlike numba's own, these start on a cache line and compile in no time."""
 
+import math
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from kmlib._engine.numba_internals import (
+    INDEX,
+    POINTER,
+    allocate,
+    array_at,
+    array_fields,
+    make_tuple,
+    memset,
+    unpack_tuple,
+)
 
 Array = np.ndarray
 UNWEIGHTED = np.empty(0)  # What kernels get when every weight is 1.
+CACHE_LINE = 64
 
 
 def frozen(array: Array) -> Array:
@@ -19,34 +31,37 @@ def frozen(array: Array) -> Array:
     return view
 
 
-def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], owner: Any) -> Any:
-    array, size = (
-        context.make_array(kind)(context, builder),
-        cgutils.intp_t(kind.dtype.bitwidth // 8),
-    )
-    strides = [reduce(builder.mul, shape[axis + 1 :], size) for axis in range(len(shape))]
-    data = builder.bitcast(data, array.data.type)
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=owner
-    )
-    return array._getvalue()
+def aligned_zeros(*shape: int) -> Array:
+    """`np.zeros(shape)`, from the start of a cache line."""
+    memory = np.zeros(math.prod(shape) + CACHE_LINE // 8)
+    return np.ndarray(shape, buffer=memory, offset=-memory.ctypes.data % CACHE_LINE)
+
+
+def _types(shape: Any, kind: Any) -> tuple[Any, Any]:
+    """The types of a shape, which is a number or a tuple, and of an array of that shape."""
+    if isinstance(shape, types.BaseTuple):
+        return types.UniTuple(types.intp, len(shape)), types.Array(kind.dtype, len(shape), "C")
+    return types.intp, types.Array(kind.dtype, 1, "C")
+
+
+def _measure(builder: Any, shape: Any, result: Any) -> tuple[list[Any], Any]:
+    """An array's sides and its bytes."""
+    sides = [shape] if shape.type == INDEX else unpack_tuple(builder, shape)
+    return sides, reduce(builder.mul, sides, INDEX(result.dtype.bitwidth // 8))
 
 
 def _allocator(clear: bool) -> Any:
     def typed(_: Any, shape: Any, kind: Any) -> Any:
-        many = isinstance(shape, types.BaseTuple)
-        result = types.Array(kind.dtype, len(shape) if many else 1, "C")
+        shape, result = _types(shape, kind)
 
         def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            sides = cgutils.unpack_tuple(builder, args[0]) if many else [args[0]]
-            size = reduce(builder.mul, sides, cgutils.intp_t(kind.dtype.bitwidth // 8))
-            owner = context.nrt.meminfo_alloc_aligned(builder, size, 64)
-            data = context.nrt.meminfo_data(builder, owner)
+            sides, size = _measure(builder, args[0], result)
+            data, owner = allocate(context, builder, size, CACHE_LINE)
             if clear:
-                cgutils.memset(builder, data, size, 0)
-            return _array(context, builder, result, data, sides, owner)
+                memset(builder, data, size, 0)
+            return array_at(context, builder, result, data, sides, owner)
 
-        return result(types.UniTuple(types.intp, len(shape)) if many else types.intp, kind), build
+        return result(shape, kind), build
 
     return intrinsic(typed)
 
@@ -56,19 +71,25 @@ empty, zeros = _allocator(clear=False), _allocator(clear=True)
 
 
 @intrinsic
-def recast(_: Any, cells: Any, kind: Any) -> Any:
-    """An array's memory, from its first whole cache line on, as cells of another type.
+def take(_: Any, memory: Any, shape: Any, kind: Any) -> Any:
+    """An array in the first whole cache lines of `memory`, and the bytes that follow it.
 
-    The result does not keep that memory alive.
+    Their length is negative if the array did not fit. Neither keeps the memory alive.
     """
-    result = types.Array(kind.dtype, 1, "C")
+    (shape, first), rest = _types(shape, kind), types.Array(types.uint8, 1, "C")
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        old, whole = context.make_array(cells)(context, builder, args[0]), cgutils.intp_t
-        skip = builder.and_(builder.neg(builder.ptrtoint(old.data, whole)), whole(63))
-        size = builder.sub(builder.mul(old.nitems, old.itemsize), skip)
-        count = builder.sdiv(size, whole(kind.dtype.bitwidth // 8))
-        data = builder.gep(builder.bitcast(old.data, cgutils.voidptr_t), [skip])
-        return _array(context, builder, result, data, [count], None)
+        old = array_fields(context, builder, memory, args[0])
+        sides, size = _measure(builder, args[1], first)
+        skip = builder.and_(builder.neg(builder.ptrtoint(old.data, INDEX)), INDEX(CACHE_LINE - 1))
+        start = builder.gep(builder.bitcast(old.data, POINTER), [skip])
+        whole = builder.mul(old.nitems, INDEX(memory.dtype.bitwidth // 8))
+        left = builder.sub(whole, builder.add(skip, size))
+        parts = [
+            array_at(context, builder, first, start, sides, None),
+            array_at(context, builder, rest, builder.gep(start, [size]), [left], None),
+        ]
+        return make_tuple(context, builder, result, parts)
 
-    return result(cells, kind), build
+    result = types.Tuple([first, rest])
+    return result(memory, shape, kind), build

@@ -1,157 +1,187 @@
-"""Passes of Lloyd's algorithm over a table: what is kept between them, and who does which chunk."""
+"""Passes of Lloyd's algorithm over a table: which bounds they use, and who does which chunk."""
 
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.experimental import structref
 
-from kmlib._engine.approximate import Array, scan_cycles
-from kmlib._engine.arrays import empty, recast, zeros
-from kmlib._engine.chunk import Chunk, room_size, update_chunk
-from kmlib._engine.euclidean import find_origin
+from kmlib._engine.arrays import Array, empty, frozen
+from kmlib._engine.distances import brute_force_is_sooner
+from kmlib._engine.euclidean import label_by_brute_force
+from kmlib._engine.hamerly import hamerly_chunk, hamerly_state, plan_hamerly
 from kmlib._engine.jit import inner, kernel
-from kmlib._engine.plan import Plan, first_plan, next_plan
-from kmlib._engine.quantisation import worth_drawing
-from kmlib._engine.sums import Books, chunk_rows, open_books
-from kmlib._engine.threads import Crew
-from kmlib._engine.workers import CLAIMS, FINISHED, PASS, add, await_count, claim, read
-from kmlib._engine.yinyang import GroupBounds
+from kmlib._engine.sums import blank_sums, chunk_of, move_rows
+from kmlib._engine.tuning import (
+    CALL_PRODUCTS,
+    SHARE_REPAID,
+    SUM_COLUMNS,
+    chunk_count,
+    int16_cycles,
+    prediction_cycles,
+    scan_cycles,
+    yinyang_cycles,
+)
+from kmlib._engine.vectors import LANES
+from kmlib._engine.workers import CLAIMS, FINISHED, PASS, Workers, add, await_count, claim, read
+from kmlib._engine.yinyang import (
+    FEWEST_COLUMNS,
+    plan_yinyang,
+    predict_pruning,
+    yinyang_chunk,
+    yinyang_state,
+)
 
-OPENED, SCREENED, TIES, BROKEN = range(FINISHED + 1, FINISHED + 5)  # Tallies on the board.
+EVALUATED, SCANNED, TIES, FAILED = range(FINISHED + 1, FINISHED + 5)  # Further counters.
 UNFINISHED = -2
-_SPELL = 2e10  # Multiplications after which the caller returns to Python, to let Ctrl-C through.
-
-
-@structref.register
-class _JobType(types.StructRef):
-    pass
-
-
-class Job(structref.StructRefProxy):
-    """All that a run keeps, as one object that compiled code can change and threads can share."""
-
-
-# The table's arrays, room for the sketch, the crew's board, and the plan of the present pass.
-structref.define_proxy(Job, _JobType, ["table", "words", "board", "plan"])
 
 
 class Assignment:
-    """The labels of a table's rows and its clusters' sums, from one set of centres to the next."""
+    """The labels of a table's rows and its clusters' sums, from one set of centres to the next.
+
+    It starts with Hamerly's bounds, and changes to Yinyang's once those would have saved a good
+    part of what the change costs.
+    """
 
     def __init__(self, X: Array, weights: Array, anchors: Array) -> None:
-        self._books = open_books(X, weights, find_origin(X), anchors)
-        self.sums, self.labels = self._books.sums, self._books.labels[: len(X)]
-        self._bounds: Any = None
+        (n, d), k = X.shape, len(anchors)
+        if anchors.shape[1:] != (d,) or len(weights) not in (0, n) or not n * k:
+            raise ValueError("The weights and centres do not fit the rows.")
+        self.sums = blank_sums(chunk_count(n, k, d), anchors)
+        labels = np.zeros(n + LANES, np.int32)  # Kernels read whole tiles.
+        labels[:n] = -1
+        self.labels, self._table = labels[:n], (frozen(X), weights, anchors, self.sums, labels)
+        self._hamerly = self._yinyang = None
+        self._centers = anchors
+        self._scan_cycles, self._int16_cycles = scan_cycles(k, d), int16_cycles(k, d, True)
+        self._cycles = n * self._scan_cycles  # Of the last pass.
+        self._unjudged = self._saving = 0.0
 
     def update(self, centers: Array) -> tuple[int, int]:
-        if self._bounds is None:
-            self._bounds = RowBounds(self._books, centers)
-        elif GroupBounds.pay(*centers.shape) and isinstance(self._bounds, RowBounds):
-            self._bounds = GroupBounds(self._books)
-        return self._bounds.update(centers)
+        """Bring labels and sums up to date. Returns the distances that were not pruned, and the
+        ties (-1: a distance is not finite)."""
+        X, (k, d) = self._table[0], self._centers.shape
+        if centers.shape != (k, d):
+            raise ValueError("The centres do not fit the sums.")
+        if self._hamerly:
+            if d >= FEWEST_COLUMNS and self._yinyang_pays(centers):
+                self._hamerly = None
+                self._yinyang, scratch = yinyang_state(len(X), d, k)
+                self._begin(scratch)
+        elif not self._yinyang:
+            # Longer rows are summed in an order that depends on the kernel.
+            if d <= SUM_COLUMNS and brute_force_is_sooner(X, k):
+                return len(X) * k, self._update_by_brute_force(centers)
+            self._hamerly, scratch = hamerly_state(len(X), d, k, len(self.sums))
+            self._begin(scratch)
+        self._centers = centers
+        evaluated, scanned, ties = self._run_pass(centers)
+        checked = (evaluated / k - scanned) * self._int16_cycles if self._hamerly else 0
+        self._cycles = scanned * self._scan_cycles + checked + 2 * len(X)
+        return evaluated, ties
 
+    def _begin(self, scratch: int) -> None:
+        """Start a run of passes. The workers of an earlier one are left to fall asleep."""
+        self._counters = np.zeros(CLAIMS + len(self.sums), np.int64)
+        self._workers = Workers(len(self.sums))
+        self._shared = self._table, self._hamerly, self._yinyang, self._counters, scratch
 
-class RowBounds:
-    """Passes with two bounds a row, and a sketch once that pays."""
-
-    def __init__(self, books: Books, centers: Array) -> None:
-        (n, d), chunks = books.X.shape, len(books.sums)
-        padded = chunks * -(-n // (64 * chunks)) * 64  # Each chunk has whole tiles.
-        # What is large comes from numpy, which asks for huge pages.
-        self._job = _new_job(*books, np.empty(3 * padded + 16, np.float32), centers)
-        self._crew, self._passes = Crew(chunks), 0
-        self._words = padded * ((d + 1) // 2) if worth_drawing(n, d) else 0
-        self._rows, self._opened, self._cycles = n, n, scan_cycles(len(centers), d)
-
-    def update(self, centers: Array) -> tuple[int, int]:
-        """Bring labels and sums up to date. Returns the distances taken, and the ties (-1: a
-        distance is not finite)."""
-        job, cycles = self._job, self._opened * self._cycles + 2 * self._rows
-        opening, ties, self._passes = True, UNFINISHED, self._passes + 1
-        if self._passes == 3 and self._words:  # Shorter runs never need a sketch.
-            _give_room(job, np.empty(self._words + 16, np.int32))
+    def _run_pass(self, centers: Array) -> tuple[int, int, int]:
+        opening, ties = True, UNFINISHED
         try:
             while ties == UNFINISHED:
-                seats = self._crew.muster(cycles, _take_part, job, centers, False)
-                self._opened, ties = _take_part(job, centers, opening, 0, seats)
+                count = self._workers.start(self._cycles, _take_part, *self._shared, centers, False)
+                evaluated, scanned, ties = _take_part(*self._shared, centers, opening, 0, count)
                 opening = False
         except BaseException:
-            _abandon(job)
+            self._counters[FAILED] = 1  # The workers take no more chunks.
             raise
-        return self._opened * len(centers), ties
+        return evaluated, scanned, ties
+
+    def _yinyang_pays(self, centers: Array) -> bool:
+        X, (k, d) = self._table[0], centers.shape
+        self._unjudged += self._cycles
+        if self._unjudged < 50 * prediction_cycles(k, d):
+            return False
+        predicted = len(X) * yinyang_cycles(k, d, *predict_pruning(X, self._centers, centers))
+        self._saving += self._unjudged * max(1 - predicted / self._cycles, 0)
+        self._unjudged = 0
+        # Its first pass prunes nothing.
+        change = len(X) * yinyang_cycles(k, d, 1, 1) - self._cycles
+        return self._saving > SHARE_REPAID * change
+
+    def _update_by_brute_force(self, centers: Array) -> int:
+        ties = 0
+        for number in range(len(self.sums)):
+            chunk = chunk_of(self._table, number)
+            X, labels = chunk[0], np.empty(len(chunk[0]), np.int32)
+            found = label_by_brute_force(X, centers, labels, np.empty(len(X)))
+            if found < 0:
+                return -1
+            moving = np.flatnonzero(labels != chunk[4][: len(X)])
+            move_rows(chunk, moving, labels[moving])
+            ties += found
+        return ties
 
 
 @kernel
-def _new_job(
-    X: Array,
-    weights: Array,
-    origin: Array,
-    anchors: Array,
-    labels: Array,
-    sums: Array,
-    cells: Array,
+def _take_part(
+    table: Any,
+    hamerly: Any,
+    yinyang: Any,
+    counters: Array,
+    scratch: int,
     centers: Array,
-) -> Any:
-    table, board = (X, weights, anchors, sums, labels, cells), zeros(CLAIMS + len(sums), np.int64)
-    return Job(table, empty(0, np.int32), board, first_plan(X, origin, centers))
+    opening: bool,
+    worker: int,
+    workers: int,
+) -> tuple[int, int, int]:
+    """Work on a pass, with one kind of bounds: the other is None, and is not compiled.
 
-
-@kernel
-def _give_room(job: Any, words: Array) -> None:
-    """Make a sketch possible."""
-    job.words = words
-
-
-@kernel
-def _take_part(job: Any, centers: Array, opening: bool, seat: int, seats: int) -> tuple[int, int]:
-    """Work on a pass. Returns the rows that the bounds left open, and the ties (-1: not finite).
-
-    Seat 0 is the caller's. It opens the pass, and calls again while the ties are UNFINISHED.
-    Helpers, in the other seats, stay for as long as one pass soon follows another.
+    Worker 0 opens the pass, and calls again while the ties are UNFINISHED. The others stay for as
+    long as one pass soon follows another. Returns the counts of `hamerly_chunk`, for all chunks.
     """
-    board, table = job.board, job.table
     if opening:
-        if board[PASS]:
-            counts = len(table[0]), board[OPENED], board[SCREENED]
-            job.plan = next_plan(job.plan, centers, table[3], counts, len(job.words) > 0)
-        board[OPENED] = board[SCREENED] = board[TIES] = 0
-        add(board, PASS, 1)
+        if hamerly is not None:
+            opened = counters[EVALUATED] // len(centers)
+            plan_hamerly(table, hamerly, centers, opened, counters[SCANNED])
+        if yinyang is not None:
+            plan_yinyang(table, yinyang, centers)
+        counters[EVALUATED] = counters[SCANNED] = counters[TIES] = 0
+        add(counters, PASS, 1)
+    memory = empty(scratch, np.uint8)
     while True:
-        number = read(board, PASS)
-        place = claim(board, number, seat, seats)
-        if place >= 0:  # Until this chunk is done, the plan cannot change.
-            plan = job.plan
-            cells = empty(room_size(plan), np.float32)
-            _work(table, job.words, plan, cells, board, place, (number, seat, seats))
-        if seat == 0 or not await_count(board, PASS, number + 1):
+        number = read(counters, PASS)
+        _work(table, hamerly, yinyang, counters, memory, number, worker, workers)
+        if worker == 0 or not await_count(counters, PASS, number + 1):
             break
-    done = seat == 0 and await_count(board, FINISHED, number * (len(board) - CLAIMS))
-    return board[OPENED], -1 if read(board, BROKEN) else board[TIES] if done else UNFINISHED
+    done = worker == 0 and await_count(counters, FINISHED, number * (len(counters) - CLAIMS))
+    ties = -1 if read(counters, FAILED) else counters[TIES] if done else UNFINISHED
+    return counters[EVALUATED], counters[SCANNED], ties
 
 
 @inner
 def _work(
-    table: Any, words: Array, plan: Plan, room: Array, board: Array, place: int, who: Any
+    table: Any,
+    hamerly: Any,
+    yinyang: Any,
+    counters: Array,
+    memory: Array,
+    number: int,
+    worker: int,
+    workers: int,
 ) -> None:
-    """Update this chunk, and then as many more as can be claimed."""
-    (X, weights, anchors, sums, labels, cells), (number, seat, seats), work = table, who, 0
-    size = -(-len(X) // (64 * len(sums))) * 64
-    cells, words, pairs = recast(cells, cells), recast(words, words), (X.shape[1] + 1) // 2
-    while place >= 0 and not read(board, BROKEN):
-        rows, own = chunk_rows(len(X), len(sums), place), cells[3 * place * size :]
-        kept = own, own[size:], own[2 * size :], words[place * size * pairs :]
-        chunk = Chunk(X[rows], weights[rows], anchors, sums[place], labels[rows], *kept)
-        opened, screened, ties = update_chunk(chunk, plan, room)
-        add(board, OPENED, opened)
-        add(board, SCREENED, screened)
-        add(board, TIES if ties >= 0 else BROKEN, abs(ties))
-        add(board, FINISHED, 1)
-        work += opened * anchors.size
-        place = claim(board, number, seat, seats) if seat or work < _SPELL else -1
-
-
-@kernel
-def _abandon(job: Any) -> None:
-    """Let the helpers take no more chunks."""
-    add(job.board, BROKEN, 1)
+    """Update as many chunks as can be claimed. Until they are done, the plan cannot change."""
+    products = 0
+    while not read(counters, FAILED) and (worker or products < CALL_PRODUCTS):
+        chunk = claim(counters, number, worker, workers)
+        if chunk < 0:
+            break
+        evaluated = scanned = ties = 0
+        if hamerly is not None:
+            evaluated, scanned, ties = hamerly_chunk(table, chunk, hamerly, memory)
+        if yinyang is not None:
+            evaluated, scanned, ties = yinyang_chunk(table, chunk, yinyang, memory)
+        add(counters, EVALUATED, evaluated)
+        add(counters, SCANNED, scanned)
+        add(counters, TIES if ties >= 0 else FAILED, abs(ties))
+        add(counters, FINISHED, 1)
+        products += evaluated * table[0].shape[1]

@@ -4,62 +4,78 @@ A row of a few columns cannot fill a vector register, so the loops see a block a
 values, cut into lines of several whole rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from kmlib._engine.arrays import zeros
+from kmlib._engine.arrays import Array, aligned_zeros
 from kmlib._engine.jit import inner, kernel
 from kmlib._engine.simd import load_strip, maximum, minimum, prefetch, store
+from kmlib._engine.threads import map_parts, share_out
+from kmlib._engine.tuning import BLOCK, LINE, summary_parts
 from kmlib._engine.vectors import STRIP
 
-LINE = 256  # values in a line, unless one row is longer
+
+def block_rows(rows: Array) -> int:
+    """Rows to take at a time, so that temporary arrays stay small."""
+    return max(BLOCK // rows.shape[1], 64)
 
 
-def column_sums(block: np.ndarray) -> tuple[np.ndarray, ...]:
+def map_blocks(function: Callable[[Array], Any], rows: Array) -> list[Any]:
+    """`function(block)` for the blocks of a table, on the pool."""
+    return map_parts(lambda a, b: function(rows[a:b]), len(rows), summary_parts(*rows.shape))
+
+
+def column_sums(block: Array) -> tuple[Array, ...]:
     """Each column's minimum and maximum, and the sum and sum of squares of `block - block[0]`."""
-    totals = _accumulate(_flat(block), _line(block[0], block))
-    low, high, sums, squares = totals.reshape(4, -1, block.shape[1])
+    origin = _line(block[0], block)
+    totals = aligned_zeros(4, -(-len(origin) // STRIP) * STRIP)
+    _accumulate(_flat(block), origin, totals)
+    if len(origin) == block.shape[1]:
+        return tuple(totals[:, : len(origin)])
+    low, high, sums, squares = totals[:, : len(origin)].reshape(4, -1, block.shape[1])
     return low.min(axis=0), high.max(axis=0), sums.sum(axis=0), squares.sum(axis=0)
 
 
-def rescale(block: np.ndarray, offset: np.ndarray, scale: np.ndarray, out: np.ndarray) -> bool:
-    """Write `(block - offset) / scale`, worked out in float64, to `out`. True if all is finite."""
-    return _rescale(_flat(block), _line(offset, block), _line(scale, block), out.reshape(-1))
+def rescale(rows: Array, offset: Array, scale: Array) -> tuple[Array, bool]:
+    """`(rows - offset) / scale`, worked out in float64, and whether all of it is finite."""
+    out, lines = np.empty(rows.shape, rows.dtype), (_line(offset, rows), _line(scale, rows))
+
+    def part(start: int, stop: int) -> bool:
+        return _rescale(_flat(rows[start:stop]), *lines, out[start:stop].reshape(-1))
+
+    return out, all(share_out(part, len(rows), rows.size))
 
 
 def centred_tiles(
-    block: np.ndarray, origin: np.ndarray, height: int
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Each run of `height` rows, and those rows less `origin`, in one reused float64 buffer."""
+    block: Array, origin: Array, height: int, precision: Any = np.float64
+) -> Iterator[tuple[slice, Array]]:
+    """Each run of `height` rows, and those rows less `origin`, in one reused buffer."""
     n, d = block.shape
-    buffer, flat = np.empty((min(n, height), d)), _flat(block)
+    buffer, flat = np.empty((min(n, height), d), precision), _flat(block)
     offset = _line(origin, block)
-    ones = np.ones_like(offset)
     for start in range(0, n, height):
-        _rescale(flat[start * d : (start + height) * d], offset, ones, buffer.reshape(-1))
+        _rescale(flat[start * d : (start + height) * d], offset, None, buffer.reshape(-1))
         yield slice(start, start + height), buffer[: n - start]
 
 
-def _line(row: np.ndarray, block: np.ndarray) -> np.ndarray:
+def _line(row: Array, block: Array) -> Array:
     n, d = block.shape
     line = np.empty((8 * (LINE // (8 * d)) if 8 * d <= LINE <= n else 1, d))
     line[:] = row
     return line.reshape(-1)
 
 
-def _flat(block: np.ndarray) -> np.ndarray:
-    flat = block.reshape(-1)
+def _flat(block: Array) -> Array:
+    flat = block.ravel()
     flat.flags.writeable = False  # one compiled version serves read-only input too
     return flat
 
 
-@kernel
-def _accumulate(flat: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    length = len(origin)
-    padded = -(-length // STRIP) * STRIP
-    totals = zeros((4, padded), np.float64)
+@kernel(allocates=False)
+def _accumulate(flat: Array, origin: Array, totals: Array) -> None:
+    length, padded = len(origin), totals.shape[1]
     for j in range(length):
         totals[0, j] = totals[1, j] = origin[j]
     for start in range(0, len(flat), 4 * length):  # Four lines for each visit to the totals.
@@ -79,23 +95,25 @@ def _accumulate(flat: np.ndarray, origin: np.ndarray) -> np.ndarray:
             store(totals, padded + j, high)
             store(totals, 2 * padded + j, sums)
             store(totals, 3 * padded + j, squares)
-    return totals[:, :length]
 
 
 @inner
-def _last(flat: np.ndarray, at: int, origin: np.ndarray, j: int) -> Any:
+def _last(flat: Array, at: int, origin: Array, j: int) -> Any:
     """A strip near the end. Past the end it holds the origin, which changes no total."""
     count = max(0, min(len(origin) - j, len(flat) - at))
     beyond = load_strip(origin, j, len(origin) - j) - load_strip(origin, j, count)
     return load_strip(flat, at, count) + beyond
 
 
-@kernel
-def _rescale(flat: np.ndarray, offset: np.ndarray, scale: np.ndarray, out: np.ndarray) -> bool:
+@kernel(allocates=False)
+def _rescale(flat: Array, offset: Array, scale: Any, out: Array) -> bool:
     finite = True
     for start in range(0, len(flat), len(offset)):
         line, result = flat[start : start + len(offset)], out[start : start + len(offset)]
         for j in range(len(line)):
-            result[j] = (line[j] - offset[j]) / scale[j]
-            finite &= abs(result[j]) < np.inf
+            if scale is None:
+                result[j] = line[j] - offset[j]
+            else:
+                result[j] = (line[j] - offset[j]) / scale[j]
+                finite &= abs(result[j]) < np.inf
     return finite

@@ -1,6 +1,6 @@
 """The scatter matrix C'C and the Gram matrix CC' of a centred table C, which is itself never held.
 
-Threads and Dask both take the `scatter` of each block of rows, and `merge` them.
+A tile at a time is centred, and BLAS multiplies it by itself.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpstrf
 
 from kmlib._common.validation import as_matrix
-from kmlib._engine.approximate import find_origin, frozen
+from kmlib._engine.arrays import Array, frozen
 from kmlib._engine.blas import serial_blas
-from kmlib._engine.gram import add_column_products, add_row_products, as_square, blank_products
+from kmlib._engine.columns import centred_tiles
+from kmlib._engine.euclidean import find_origin
 from kmlib._engine.threads import map_tasks
-from kmlib.scaling import Summary, summary_of
+from kmlib._engine.tuning import TILE, square_parts
+from kmlib.scaling import Summary, summarise
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +26,8 @@ class Scatter:
     """What PCA needs to know of some rows: their count and mean, and C'C about that mean."""
 
     count: int
-    mean: np.ndarray
-    matrix: np.ndarray
+    mean: Array
+    matrix: Array
 
     @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: "Scatter") -> "Scatter":
@@ -37,43 +39,55 @@ class Scatter:
         return Scatter(count, self.mean + step * (other.count / count), matrix)
 
 
-def scatter_of(X: ArrayLike, precision: type = np.float64) -> Scatter:
-    """The scatter of a table. Products are taken in `precision`, if that can hold them."""
-    rows = frozen(as_matrix(X, finite=False))
-    (n, d), origin = rows.shape, find_origin(rows).astype(precision)
+@serial_blas()
+def scatter_of(X: ArrayLike) -> Scatter:
+    """The scatter of a table."""
+    return find_scatter(frozen(as_matrix(X, finite=False)), np.float64)
 
-    square = _products(lambda a, b, out: add_column_products(rows[a:b], origin, out), n, d + 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = square[d, :d]
-        matrix = np.outer(sums, sums / -n)
-        matrix += square[:d, :d]
-        squares, shift = matrix.diagonal(), sums / n
-        if precision != np.float64 and not (
-            _suits_float32(squares.max() / n) and (sums * shift).max() < 10 * squares.max()
-        ):
-            return scatter_of(rows)
-    if not 1e-200 < squares.max() < 1e200:
-        summary_of(rows).require_squares()
+
+@np.errstate(over="ignore", invalid="ignore")
+def find_scatter(rows: Array, precision: type) -> Scatter:
+    """That of a checked matrix. Products are taken in `precision`, if that can hold them."""
+    (n, d), origin = rows.shape, find_origin(rows)
+
+    def add(start: int, stop: int, totals: Array) -> None:
+        _, tile = next(centred_tiles(rows[start:stop], origin, stop - start, precision))
+        totals[:d] += tile.T @ tile
+        totals[d] += np.ones(len(tile), precision) @ tile
+
+    totals = _sum_over_tiles(add, n, d)
+    matrix, sums, shift = totals[:d], totals[d], totals[d] / n
+    matrix -= sums[:, None] * shift
+    largest = matrix.diagonal().max()
+    sound = _suits_float32(largest / n) and (sums * shift).max() < 10 * largest
+    if precision != np.float64 and not sound:
+        return find_scatter(rows, np.float64)
+    if not 1e-200 < largest < 1e200:
+        summarise(rows).require_squares()
     return Scatter(n, origin + shift, matrix)
 
 
-def gram_of(rows: np.ndarray, summary: Summary, precision: type = np.float64) -> np.ndarray:
-    """The Gram matrix of a checked matrix, with products as in `scatter_of`."""
-    suited = _suits_float32(summary.squares.max() / len(rows))
-    like: np.ndarray = np.empty(0, precision if suited else float)
-    (n, d), rows = rows.shape, frozen(rows)
-    return _products(
-        lambda a, b, out: add_row_products(rows, (a, b), summary.mean, like, out), d, n
-    )
+def find_gram(rows: Array, summary: Summary, precision: type) -> Array:
+    """The Gram matrix of a checked matrix, with products as in `find_scatter`."""
+    (n, d), mean = rows.shape, summary.mean
+    precision = precision if _suits_float32(summary.squares.max() / n) else np.float64
+
+    def add(start: int, stop: int, totals: Array) -> None:
+        tile: Array = np.empty((n, stop - start), precision)
+        np.subtract(rows[:, start:stop], mean[start:stop], out=tile)
+        totals[:n] += tile @ tile.T
+
+    return _sum_over_tiles(add, d, n)[:n]
 
 
 @serial_blas()
-def narrowed(rows: np.ndarray) -> np.ndarray:
+def reduce_columns(rows: Array) -> Array:
     """Rows as far apart as those of a checked matrix, in no more columns than there are rows.
 
     They are a Cholesky factor of the Gram matrix.
     """
-    factor, order, rank, _ = dpstrf(gram_of(rows, summary_of(rows)).T, overwrite_a=True)
+    gram = find_gram(rows, summarise(rows), np.float64)
+    factor, order, rank, _ = dpstrf(gram.T, overwrite_a=True)
     for row, line in enumerate(factor.T):
         line[row + 1 :] = 0  # What is left of the Gram matrix.
     return factor.T[order.argsort(), : max(rank, 1)]
@@ -83,24 +97,19 @@ def _suits_float32(variance: float) -> bool:
     return 1e-20 < variance < 1e20
 
 
-def _products(add: Callable[[int, int, np.ndarray], None], length: int, side: int) -> np.ndarray:
-    """The square of products that `add(start, stop, products)` sums along the long side."""
-    # Parts are few, as each keeps a triangle. They go in spells, to let Ctrl-C through.
-    most = 64 if side < 200 else 8 if side < 1000 else 2
-    count = min(length * side * (side + 50) // 12_000_000, max(length // side, 2), most)
-    parts = [blank_products(side) for _ in range(max(count - count % 2, 1))]
-    size, spell = -(-length // len(parts)), 512 * (1 + 20_000_000 // side**2)
+def _sum_over_tiles(add: Callable[[int, int, Array], None], length: int, side: int) -> Array:
+    """What `add(start, stop, totals)` sums along a table's long side: a square and a line."""
+    parts = [np.zeros((side + 1, side)) for _ in range(square_parts(length, side))]
+    size, height = -(-length // len(parts)), max(TILE // side, min(side, 1024))
 
-    def add_spell(done: int, part: int) -> None:
-        start = part * size + done
-        add(start, min(start + spell, (part + 1) * size, length), parts[part])
+    @np.errstate(over="ignore", invalid="ignore")
+    def add_tiles(done: int, part: int) -> None:
+        stop = min(part * size + min(done + 8 * height, size), length)
+        for start in range(part * size + done, stop, height):
+            add(start, min(start + height, stop), parts[part])
 
-    for done in range(0, size, spell):
-        map_tasks(partial(add_spell, done), range(len(parts)))
-    with np.errstate(over="ignore", invalid="ignore"):
-        while len(parts) > 1:
-            parts[0] += parts.pop()
-    return as_square(parts[0], side)
-
-
-reduce_columns = narrowed
+    for done in range(0, size, 8 * height):  # A few tiles at a time, to let Ctrl-C through.
+        map_tasks(partial(add_tiles, done), range(len(parts)))
+    while len(parts) > 1:
+        parts[0] += parts.pop()
+    return parts[0]

@@ -2,52 +2,31 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
 
 import numpy as np
 import scipy.linalg
 
-from kmlib._engine.approximate import frozen
-from kmlib._engine.projection import combine, extend_basis
-from kmlib._engine.threads import map_parts
+from kmlib._engine.arrays import Array
+from kmlib._engine.jit import inner, kernel
+from kmlib._engine.tuning import RESIDUAL, lanczos_steps, subset_pays
 
-Pairs = tuple[np.ndarray, np.ndarray]
-
-RESIDUAL = 1e-12  # Of each eigenvalue: about what rounding leaves in a direct method.
+Pairs = tuple[Array, Array]
 
 
-def leading(matrix: np.ndarray, count: int, residual: float = RESIDUAL) -> Pairs:
+def leading(matrix: Array, count: int, residual: float = RESIDUAL[8]) -> Pairs:
     """The first `count` eigenpairs of a symmetric matrix."""
     size = len(matrix)
-    if steps := worth_trying(size if size >= 128 else 0, size, count):
-        multiply = partial(times, frozen(matrix), np.zeros(size), scored=False)
-        if found := lanczos(multiply, size, count, steps, residual):
-            return found
-    # With the largest cells first, small eigenvalues keep their digits beside huge ones.
+    steps = lanczos_steps(size, count, size)
+    if steps and (found := lanczos(lambda block: block @ matrix, size, count, steps, residual)):
+        return found
+    # With the largest entries first, small eigenvalues keep their digits beside huge ones.
     order = np.argsort(-matrix.diagonal(), kind="stable")
     values, vectors = _direct(matrix.take(order, 0).take(order, 1), count)
     return values, vectors.take(order.argsort(), 1)
 
 
-def times(rows: np.ndarray, mean: np.ndarray, block: np.ndarray, *, scored: bool) -> np.ndarray:
-    """With C the rows less the mean: `block @ C`, or if `scored`, `block @ C.T @ C`."""
-
-    def part(start: int, stop: int) -> np.ndarray:
-        vectors = block if scored else np.ascontiguousarray(block[:, start:stop])
-        return np.ascontiguousarray(combine(rows[start:stop], mean, vectors, scored))
-
-    parts = min(rows.size * len(block) // 1_000_000, max(len(rows) // (100 * len(block)), 2), 64)
-    return reduce(np.add, map_parts(part, len(rows), parts))
-
-
-def worth_trying(steps: float, size: int, count: int) -> int:
-    """The steps to allow `lanczos`, or 0: these, but no more than a direct method would cost."""
-    allowed = int(min(steps, size / 4))
-    return allowed if allowed >= 11.5 + 3 * count + count**2 / 20 else 0
-
-
 def lanczos(
-    multiply: Callable[[np.ndarray], np.ndarray], size: int, count: int, steps: int, residual: float
+    multiply: Callable[[Array], Array], size: int, count: int, steps: int, residual: float
 ) -> Pairs | None:
     """The first `count` eigenpairs of a matrix A known only by `multiply(V)`, which is V A.
 
@@ -60,7 +39,7 @@ def lanczos(
     block, check, unit = np.random.default_rng(0).random((2, size)) - 0.5, count + 3, 0.0
     for step in range(last + 1):
         known = 2 * step
-        extend_basis(basis, known, block, projected)
+        _extend_basis(basis, known, block, projected)
         if step == check:
             values, weights = _direct(projected[:known, :known], count + 2)
             wanted, weights = values[:count], weights[:count]
@@ -84,11 +63,11 @@ def lanczos(
     return None
 
 
-def _direct(matrix: np.ndarray, count: int) -> Pairs:
+def _direct(matrix: Array, count: int) -> Pairs:
     """From the lower triangle alone."""
     size = len(matrix)
     values = np.empty(0)
-    if size > max(16 * count, 50):
+    if subset_pays(size, count):
         wanted = size - count, size - 1
         values, vectors = scipy.linalg.eigh(
             matrix.T, lower=False, subset_by_index=wanted, check_finite=False
@@ -96,3 +75,40 @@ def _direct(matrix: np.ndarray, count: int) -> Pairs:
     if len(values) < count:  # LAPACK's search for a few can also come back short among ties.
         values, vectors = np.linalg.eigh(matrix)
     return np.maximum(values[::-1][:count], 0), np.ascontiguousarray(vectors.T[::-1][:count])
+
+
+@kernel(allocates=False, fastmath={"reassoc", "contract"})
+def _extend_basis(basis: Array, known: int, block: Array, coordinates: Array) -> None:
+    """Add a block of vectors to the `known` rows of an orthonormal basis (Gram-Schmidt).
+
+    If the block is the image of the last rows known, their lines of `coordinates` get its own.
+    """
+    for new in range(known, known + len(block)):
+        vector, line, kept = basis[new], coordinates[max(new - len(block), 0)], known > 0
+        for j in range(len(vector)):
+            vector[j] = block[new - known, j]
+        for attempt in range(1, 100):
+            before = _dot(vector, vector)
+            for old in range(new - 1, -1, -1):
+                along = _dot(vector, basis[old])
+                for j in range(len(vector)):
+                    vector[j] -= along * basis[old, j]
+                line[old] += along * kept
+            squares = _dot(vector, vector)
+            if squares > before / 2:  # Little was taken away, so little rounding is left.
+                break
+            if attempt % 3 == 0:  # The vector lay in the basis: any new direction will do.
+                for j in range(len(vector)):
+                    vector[j], kept = np.sin((new + attempt) * (j + 1.0) ** 2), False
+        length = np.sqrt(squares)
+        line[new] += length * kept
+        for j in range(len(vector)):
+            vector[j] *= 1 / length
+
+
+@inner(fastmath={"reassoc", "contract"})
+def _dot(a: Array, b: Array) -> float:
+    result = 0.0
+    for j in range(len(a)):
+        result += a[j] * b[j]
+    return result

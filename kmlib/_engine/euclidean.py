@@ -1,6 +1,8 @@
 """The exact squared distance, which defines every label."""
 
-from kmlib._engine.arrays import Array, empty
+import numpy as np
+
+from kmlib._engine.arrays import Array
 from kmlib._engine.jit import inner, kernel
 from kmlib._engine.simd import load_strip, total
 from kmlib._engine.vectors import STRIP
@@ -19,20 +21,42 @@ def exact_distance(X: Array, row: int, centers: Array, center: int) -> float:
     return total(squares)
 
 
-@inner
-def _middle(a: float, b: float, c: float) -> float:
-    return max(min(a, b), min(max(a, b), c))
+@kernel(allocates=False)
+def label_by_brute_force(X: Array, centers: Array, labels: Array, squares: Array) -> int:
+    """Fill `labels` and `squares` from all distances. Returns the ties (-1: not finite)."""
+    ties = 0
+    for row in range(len(X)):
+        best, least, tied = 0, np.inf, False
+        for c in range(len(centers)):
+            square = exact_distance(X, row, centers, c)
+            tied |= square == least
+            if square < least:
+                best, least, tied = c, square, False
+        if least == np.inf:
+            return -1
+        labels[row], squares[row], ties = best, least, ties + tied
+    return ties
 
 
-@kernel
 def find_origin(X: Array) -> Array:
     """A point amid the rows that outliers do not move: the median of medians of nine rows."""
-    origin = empty(X.shape[1], X)
+    origin = np.empty(X.shape[1], X.dtype)
+    write_origin(X, origin)
+    return origin
+
+
+@kernel(allocates=False)
+def write_origin(X: Array, origin: Array) -> None:
     s = (len(X) - 1) // 8
     for j in range(X.shape[1]):
-        origin[j] = _middle(
-            _middle(X[0, j], X[3 * s, j], X[6 * s, j]),
-            _middle(X[s, j], X[4 * s, j], X[7 * s, j]),
-            _middle(X[2 * s, j], X[5 * s, j], X[8 * s, j]),
+        origin[j] = _median(
+            _median(X[0, j], X[3 * s, j], X[6 * s, j]),
+            _median(X[s, j], X[4 * s, j], X[7 * s, j]),
+            _median(X[2 * s, j], X[5 * s, j], X[8 * s, j]),
         )
-    return origin
+
+
+@inner
+def _median(a: float, b: float, c: float) -> float:
+    low, high = (a, b) if a < b else (b, a)
+    return low if c < low else c if c < high else high

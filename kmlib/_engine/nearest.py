@@ -5,19 +5,18 @@ from typing import Any
 import numpy as np
 
 from kmlib._engine.approximate import (
-    CACHED,
-    FLOOR,
-    Array,
-    ceiling_of,
-    exact_distance,
+    TINY,
+    Packed,
     next_rows,
+    prepare_scan,
     relative_error,
-    screen,
-    workspace,
-    write_scores,
+    scan,
+    scan_additions,
+    upper_bound,
 )
-from kmlib._engine.arrays import empty
-from kmlib._engine.jit import inner, kernel
+from kmlib._engine.arrays import Array, empty
+from kmlib._engine.euclidean import exact_distance
+from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.simd import (
     fill,
     first_bits,
@@ -31,25 +30,27 @@ from kmlib._engine.simd import (
     root,
     store,
 )
+from kmlib._engine.tuning import CACHED
+from kmlib._engine.vectors import LANES
 
 FAR = 1e36  # A square that overflows in float32 is at least this.
 
 
 @inner
 def nearest_in_tile(
-    X: Array, rows: Array, count: int, centers: Array, frame: Any, room: Any
+    X: Array, rows: Array, count: int, centers: Array, packed: Packed, scratch: Any
 ) -> int:
     """Find the nearest centre of `count` rows. Of equally near ones, the first wins.
 
-    Line 0 of the tile gets the labels. In the frame's scale, line 1 gets at least the distance to
+    Line 0 of the tile gets the labels. In the packed scale, line 1 gets at least the distance to
     the nearest centre, and line 2 at most that to the second nearest.
     Returns the number of ties, or -1 if a distance is not finite.
     """
-    tile, scores, exact = room
-    width, scale = lanes(tile), np.float64(frame[3])
+    tile, scores, exact = scratch
+    width, scale = lanes(tile), packed.scale
     for r in range(count, width):
         rows[r] = rows[0]
-    own = screen(X, rows[:count], frame, tile, scores)
+    own = scan(X, rows[: count + -count % 4], packed, tile, scores)
     zero = label = fill(tile, 0)
     best = second = fill(tile, np.inf)
     for c in range(len(centers)):
@@ -57,8 +58,8 @@ def nearest_in_tile(
         second = minimum(maximum(score, best), second)
         label = if_less(score, best, c, label)
         best = minimum(score, best)
-    ceiling = ceiling_of(own + best, own, relative_error(tile, X.shape[1]))
-    upper, lower = root(ceiling), root(minimum(fill(tile, FAR), maximum(zero, own + second)))
+    most = upper_bound(own + best, own, relative_error(tile, scan_additions(X.shape[1])))
+    upper, lower = root(most), root(minimum(fill(tile, FAR), maximum(zero, own + second)))
     store(tile, 0, label)
     store(tile, width, upper)
     store(tile, 2 * width, lower)
@@ -66,14 +67,14 @@ def nearest_in_tile(
     if not doubtful:
         return 0
 
-    # Measure exactly to each centre that the screen could not rule out.
+    # Measure exactly to each centre that the scan could not rule out.
     near, far, beyond = exact[:width], exact[width:], fill(tile, np.inf)
     for r in range(2 * width):
         exact[r] = np.inf
     for c in range(len(centers)):
         least = own + load(scores, c * width)
-        beyond = if_less(ceiling, least, minimum(least, beyond), beyond)
-        rivals = not_above(least, ceiling) & doubtful
+        beyond = if_less(most, least, minimum(least, beyond), beyond)
+        rivals = not_above(least, most) & doubtful
         while rivals:
             r = lowest_bit(rivals)
             rivals &= rivals - 1
@@ -90,23 +91,22 @@ def nearest_in_tile(
         if near[r] == np.inf:
             return -1
         ties += near[r] == far[r]
-        tile[width + r] = np.sqrt(near[r]) * scale * (1 + 1e-6) + FLOOR
+        tile[width + r] = np.sqrt(near[r]) * scale * (1 + 1e-6) + TINY
         tile[2 * width + r] = min(np.sqrt(far[r]) * scale, tile[3 * width + r]) * (1 - 1e-6)
     return ties
 
 
 @kernel
 def label_rows(
-    X: Array, start: int, stop: int, centers: Array, frame: Any, labels: Array, squares: Array
+    X: Array, start: int, stop: int, centers: Array, labels: Array, squares: Array
 ) -> bool:
     """Fill `labels`, and `squares` unless it is empty. False if a distance is not finite."""
-    room = workspace(frame[1])
-    tile = room[0]
-    rows = empty(lanes(tile), np.intp)
+    packed, tile, scores = prepare_scan(X, centers, np.float32)
+    scratch, rows = (tile, scores, empty(2 * LANES, np.float64)), empty(LANES, np.intp)
     for first in range(start, stop, len(rows)):
         count = min(len(rows), stop - first)
         next_rows(X, first, count, rows, X.size > CACHED)
-        if nearest_in_tile(X, rows, count, centers, frame, room) < 0:
+        if nearest_in_tile(X, rows, count, centers, packed, scratch) < 0:
             return False
         found = labels[first:]
         for r in range(count):
@@ -117,22 +117,22 @@ def label_rows(
 
 
 @kernel
-def measure_rows(X: Array, start: int, stop: int, centers: Array, frame: Any, out: Array) -> bool:
+def measure_rows(X: Array, start: int, stop: int, centers: Array, out: Array) -> bool:
     """Fill `out` with the distances to all centres. False if one is not finite."""
-    tile, scores, _ = workspace(frame[1])
-    width, k, unit = lanes(tile), len(centers), 1 / frame[3]
+    packed, tile, scores = prepare_scan(X, centers, X)
+    width, k, unit = lanes(tile), len(centers), 1 / packed.scale
     rows = empty(width, np.intp)
     # The dot-product form loses the digits of a distance that is small beside |x|.
     trusted = 0.1 if tile.itemsize == 4 else 1e-3
-    error = relative_error(tile, X.shape[1])
+    error = relative_error(tile, scan_additions(X.shape[1]))
     for first in range(start, stop, width):
         count = min(width, stop - first)
         next_rows(X, first, count, rows, X.size > CACHED)
-        own = screen(X, rows, frame, tile, scores) * (1 / (1 - error))
+        own = scan(X, rows, packed, tile, scores) * (1 / (1 - error))
         for c in range(k):
-            square = own + load(scores, c * width) + frame[2][c] * error
+            square = own + load(scores, c * width) + packed.norms[c] * error
             store(scores, c * width, root(square) * unit)
-            doubtful = not_above(square, own * trusted + FLOOR * 1e8)
+            doubtful = not_above(square, own * trusted + TINY * 1e8)
             while doubtful:
                 r = lowest_bit(doubtful)
                 doubtful &= doubtful - 1
@@ -140,5 +140,14 @@ def measure_rows(X: Array, start: int, stop: int, centers: Array, frame: Any, ou
                 if not exact < np.inf:
                     return False
                 scores[c * width + r] = np.sqrt(exact)
-        write_scores(scores, out[first : first + count])
+        _write_scores(scores, out[first : first + count])
     return True
+
+
+@inner
+def _write_scores(scores: Array, out: Array) -> None:
+    """Copy the scores to one line of `out` a row."""
+    for r in range(len(out)):
+        line, column = out[r], scores[r:]
+        for c in range(len(line)):
+            line[c] = column[unsigned(c * lanes(scores))]

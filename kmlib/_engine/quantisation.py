@@ -1,18 +1,19 @@
-"""A copy of the rows in 16 bits, which proves that most labels still hold.
+"""An int16 copy of the rows, which proves that most labels still hold.
 
-A row is kept as its length from a middle point, and its direction in integers. The integers are
-paired, and transposed into tiles once and for all. Beside `screen`, that is at most half as much to
-read, no transposing, and half the multiplications. It is coarse, so it only tightens bounds.
+A row is kept as its distance from an origin, and its direction in integers. The integers are paired
+into words, and transposed into tiles once and for all. Beside `approximate`, that is at most half
+as much to read, no transposing, and half the multiplications. It is coarse, so it only tightens
+bounds.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmlib._engine.approximate import FLOOR, Array
-from kmlib._engine.arrays import recast, zeros
-from kmlib._engine.jit import inner, kernel, unsigned
-from kmlib._engine.shuffles import look_up, turn_strip
+from kmlib._engine.approximate import TINY
+from kmlib._engine.arrays import Array, take
+from kmlib._engine.jit import inner, unsigned
+from kmlib._engine.shuffles import look_up, transpose_strip
 from kmlib._engine.simd import (
     as_floats,
     as_pairs,
@@ -28,15 +29,19 @@ from kmlib._engine.simd import (
     root,
     store,
 )
+from kmlib._engine.tuning import FOUR_CENTERS
 from kmlib._engine.vectors import STRIP
 
 UNIT = 32_700  # The length of a direction. Two of them have a dot product that fits in 32 bits.
-LENGTH, FACTOR, NORM = 0, 1, 2  # The lines of numbers about the centres.
+LENGTH, FACTOR, NORM = range(3)
 
 
-def worth_drawing(n: int, d: int) -> bool:
-    """Few rows do not fill the tiles. In very many columns, rounding leaves too much in doubt."""
-    return n > 256 and d <= 1536
+class Quantised(NamedTuple):
+    """Centres in int16, padded to an even number."""
+
+    origin: Array
+    directions: Array
+    terms: Array  # Of each: its LENGTH, the FACTOR of its dot products, and its squared NORM.
 
 
 @inner
@@ -46,14 +51,14 @@ def _errors(d: int) -> tuple[float, float]:
 
 
 @inner
-def sketch_tile(
-    X: Array, rows: Array, middle: Array, scale: float, tile: Array, words: Array
+def quantise_tile(
+    X: Array, rows: Array, origin: Array, scale: float, tile: Array, words: Array
 ) -> Any:
     """Write the directions of a tile of rows to `words`. Returns the lengths (NaN: too long)."""
     d, width = X.shape[1], lanes(tile)
     for j in range(0, d, STRIP):
-        turn_strip(X, rows, j, min(STRIP, d - j), middle, scale, tile, j * width, width)
-    even = odd = fill(tile, FLOOR)
+        transpose_strip(X, rows, j, min(STRIP, d - j), origin, scale, tile, j * width, width)
+    even = odd = fill(tile, TINY)
     for j in range(0, d, 2):
         x, y = load(tile, j * width), load(tile, (j + 1) * width)
         even, odd = multiply_add(x, x, even), multiply_add(y, y, odd)
@@ -65,55 +70,69 @@ def sketch_tile(
     return lengths
 
 
-@kernel(fastmath={"reassoc"})
-def sketch_centers(centers: Array, middle: Array, scale: float) -> tuple[Array, Array]:
-    """The directions of the centres, padded to an even number, and the three lines about them."""
-    k, d = centers.shape
-    directions = zeros((k + k % 2, (d + 1) // 2), np.int32)
-    about = zeros((3, -(-k // 32) * 32), np.float32)
-    about[NORM, len(directions) - 1] = np.inf  # Unless it is a real centre.
+@inner(fastmath={"reassoc"})
+def quantise_centers(centers: Array, scale: float, quantised: Quantised) -> bool:
+    """Fill the directions and terms. False if a centre is too far, which the scale allows only at
+    the ends of float's range."""
+    (k, d), (origin, directions, terms), usable = centers.shape, quantised, True
+    halves = take(directions, (k, d + d % 2), np.int16)[0]
+    terms[NORM, len(directions) - 1] = np.inf  # Unless it is a real centre.
     for c in range(k):
-        squares = FLOOR
+        squares, center, direction = TINY, centers[c], halves[c]
         for j in range(d):
-            squares += ((centers[c, j] - middle[j]) * scale) ** 2
+            value = (center[j] - origin[j]) * scale
+            squares += value * value
         length = np.sqrt(squares)
-        stretch, cells = scale * UNIT / length, recast(directions, np.int16)[c * (d + d % 2) :]
+        stretch = scale * UNIT / length
         for j in range(d):
-            cells[j] = np.int32(np.rint((centers[c, j] - middle[j]) * stretch))
-        about[LENGTH, c], about[FACTOR, c] = length, -2 * length / UNIT**2
-        about[NORM, c] = squares * (1 - _errors(d)[1])
-    return directions, about
+            direction[j] = np.int32(np.rint((center[j] - origin[j]) * stretch))
+        terms[LENGTH, c], terms[FACTOR, c] = length, -2 * length / (UNIT * UNIT)
+        terms[NORM, c] = squares * (1 - _errors(d)[1])
+        usable &= length < 1e15
+    return usable
 
 
 @inner(forceinline=True)
-def _enter(c: int, dots: Any, lengths: Any, labels: Any, about: Array, scores: Any) -> Any:
+def _add_score(c: int, dots: Any, lengths: Any, labels: Any, terms: Array, scores: Any) -> Any:
     """Note the score of centre c: as a row's own, or among its others."""
     own, others = scores
     score = multiply_add(
-        as_floats(dots) * lengths, about[FACTOR, unsigned(c)], about[NORM, unsigned(c)]
+        as_floats(dots) * lengths, terms[FACTOR, unsigned(c)], terms[NORM, unsigned(c)]
     )
     return if_same(labels, c, score, own), if_same(labels, c, others, minimum(score, others))
 
 
 @inner(forceinline=True)
-def bound_tile(words: Array, lengths: Any, labels: Any, centers: Any) -> Any:
-    """For a tile of sketched rows, at least the distance to their own centres, and at most that to
+def bound_tile(words: Array, lengths: Any, labels: Any, centers: Quantised) -> Any:
+    """For a tile of quantised rows, at least the distance to their own centres, and at most that to
     any other. Both are NaN for a row that is too long."""
-    directions, about = centers
+    _, directions, terms = centers
     pairs, width = directions.shape[1], lanes(words)
     cosine_error, square_error = _errors(2 * pairs)
-    start = fill(words, np.int32(cosine_error * UNIT**2 + 1))  # So that no score is too high.
+    start = fill(words, np.int32(cosine_error * UNIT * UNIT + 1))  # So that no score is too high.
     scores = fill(lengths, 1e36), fill(lengths, 1e36)
-    for c in range(0, len(directions), 2):
+    fours = len(directions) // 4 * 4 * FOUR_CENTERS
+    for c in range(0, fours, 4):
+        s0 = s1 = s2 = s3 = start
+        c0, c1, c2, c3 = directions[c], directions[c + 1], directions[c + 2], directions[c + 3]
+        for j in range(unsigned(pairs)):
+            x = load(words, j * unsigned(width))
+            s0, s1 = multiply_add_pairs(x, c0[j], s0), multiply_add_pairs(x, c1[j], s1)
+            s2, s3 = multiply_add_pairs(x, c2[j], s2), multiply_add_pairs(x, c3[j], s3)
+        scores = _add_score(c, s0, lengths, labels, terms, scores)
+        scores = _add_score(c + 1, s1, lengths, labels, terms, scores)
+        scores = _add_score(c + 2, s2, lengths, labels, terms, scores)
+        scores = _add_score(c + 3, s3, lengths, labels, terms, scores)
+    for c in range(fours, len(directions), 2):
         s0 = s1 = start
         for j in range(unsigned(pairs)):
             x = load(words, j * unsigned(width))
             s0 = multiply_add_pairs(x, directions[unsigned(c), j], s0)
             s1 = multiply_add_pairs(x, directions[unsigned(c + 1), j], s1)
-        scores = _enter(c, s0, lengths, labels, about, scores)
-        scores = _enter(c + 1, s1, lengths, labels, about, scores)
-    squares, reach = lengths * lengths, look_up(about[LENGTH], labels)
-    least = squares * (1 - square_error) - 4 * FLOOR
+        scores = _add_score(c, s0, lengths, labels, terms, scores)
+        scores = _add_score(c + 1, s1, lengths, labels, terms, scores)
+    squares, reach = lengths * lengths, look_up(terms[LENGTH], labels)
+    least = squares * (1 - square_error) - 4 * TINY
     doubt = lengths * reach * (4.01 * cosine_error) + (squares + reach * reach) * (2 * square_error)
-    upper = root(least + scores[0] + doubt + 8 * FLOOR)
+    upper = root(least + scores[0] + doubt + 8 * TINY)
     return upper, root(maximum(fill(lengths, 0), least + scores[1]))

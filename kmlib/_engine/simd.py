@@ -2,7 +2,7 @@
 
 A vector is a fixed number of lanes that `+`, `-`, `*` and `/` act on at once, and that stays in
 registers. These are LLVM's portable vectors: it lowers them to whatever the processor has.
-Offsets count cells from the start of a C-ordered array, and are not checked.
+Offsets count values from the start of a C-ordered array, and are not checked.
 """
 
 import operator
@@ -10,10 +10,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from kmlib._engine.jit import inner
+from kmlib._engine.numba_internals import (
+    INDEX,
+    POINTER,
+    declare,
+)
 from kmlib._engine.vectors import (
     INT,
     STRIP,
@@ -35,16 +39,14 @@ from kmlib._engine.vectors import (
 @intrinsic
 def lanes(_: Any, array: Any) -> Any:
     """The lanes in a tile of this array's type."""
-    return types.intp(array), lambda context, *_: context.get_constant(
-        types.intp, tile_of(array).count
-    )
+    return types.intp(array), lambda *_: INDEX(tile_of(array).count)
 
 
 @intrinsic
 def per_line(_: Any, array: Any) -> Any:
-    """The cells in a cache line. Unlike `array.itemsize`, it is known when compiling."""
+    """The values in a cache line. Unlike `array.itemsize`, it is known when compiling."""
     count = 512 // array.dtype.bitwidth
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+    return types.intp(array), lambda *_: INDEX(count)
 
 
 @intrinsic
@@ -82,12 +84,12 @@ def load_strip(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
 @intrinsic
 def load_quarter(_: Any, array: Any, offset: Any) -> Any:
-    """A tile whose four quarters all hold the same cells."""
+    """A tile whose four quarters all hold the same values."""
     count = tile_of(array).count // 4
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        cells = builder.load(address_of(context, builder, array, args[0], args[1], count), align=4)
-        return pick(builder, cells, cells, [*range(count)] * 4)
+        values = builder.load(address_of(context, builder, array, args[0], args[1], count), align=4)
+        return pick(builder, values, values, [*range(count)] * 4)
 
     return tile_of(array)(array, types.intp), build
 
@@ -105,13 +107,13 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """Add the lanes to as many cells, in the precision of the array."""
+    """Add the lanes to as many values, in the precision of the array."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = address_of(context, builder, array, args[0], args[1], vector.count)
-        cells = builder.load(address, align=4)
+        values = builder.load(address, align=4)
         builder.store(
-            builder.fadd(cells, convert(builder, args[2], cells.type.element)), address, 4
+            builder.fadd(values, convert(builder, args[2], values.type.element)), address, 4
         )
 
     return types.none(array, types.intp, vector), build
@@ -119,13 +121,13 @@ def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Ask for a cell that will soon be read."""
+    """Ask for a value that will soon be read."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = address_of(context, builder, array, args[0], args[1], 1)
-        address = builder.bitcast(address, cgutils.voidptr_t)
+        address = builder.bitcast(address, POINTER)
         kind = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        function = declare(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, INT(0), INT(3), INT(1)])
 
     return types.none(array, types.intp), build
@@ -212,7 +214,7 @@ def first_bits(count: int) -> int:
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit. `bits & (bits - 1)` clears it."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
-        args[0], cgutils.true_bit
+        args[0], ir.IntType(1)(1)
     )
 
 

@@ -2,70 +2,76 @@
 
 Each fixed chunk of rows keeps one line of sums a cluster, about that cluster's anchor: the weighted
 offsets, padded to whole strips, and then a strip that ends in the four numbers below.
+
+Kernels take a table as `(X, weights, anchors, sums, labels)`. A label of -1 is none yet.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
 
-from kmlib._engine.approximate import Array, exact_distance, scan_cycles
-from kmlib._engine.arrays import empty, zeros
+from kmlib._engine.arrays import Array, aligned_zeros, empty, frozen
+from kmlib._engine.euclidean import exact_distance
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.simd import load_strip, per_line, prefetch, store, total
+from kmlib._engine.tuning import SUM_COLUMNS
 from kmlib._engine.vectors import STRIP
 
-COUNT, WEIGHT, SQUARES, TRAFFIC = -4, -3, -2, -1  # Traffic: all squares ever added or taken away.
-_SPAN = 1024  # Columns added at a time: their sums stay in the cache.
+COUNT, WEIGHT, SQUARES = -4, -3, -2
+TURNOVER = -1  # All squares ever added or taken away: it bounds the rounding of their sum.
 
 
-class Books(NamedTuple):
-    """A table, its labels (padded by a tile), and its chunks' sums about the anchors."""
-
-    X: Array
-    weights: Array
-    origin: Array
-    anchors: Array
-    labels: Array
-    sums: Array
-
-
-@kernel
 def blank_sums(chunks: int, anchors: Array) -> Array:
-    shape = chunks, len(anchors), -(-anchors.shape[1] // STRIP) * STRIP + STRIP
-    return zeros(shape, anchors)
+    return aligned_zeros(chunks, len(anchors), _line_length(anchors))
 
 
-def open_books(X: Array, weights: Array, origin: Array, anchors: Array) -> Books:
-    (n, d), k = X.shape, len(anchors)
-    # Enough chunks to share among threads, but so few that their sums cost little time and memory.
-    chunks = int(n * scan_cycles(k, d) / 1e5)
-    if chunks > 1:
-        two = 2 * (n >= 64 and k * d < 1e6)
-        chunks = min(chunks, 64, max(two, min(n // (24 * k), max(n // 1500, 4))))
-    sums = blank_sums(1 << max(chunks.bit_length() - 1, 0), anchors)
-    return Books(X, weights, origin, anchors, np.zeros(n + 64, np.int32), sums)
+def _line_length(anchors: Array) -> int:
+    return -(-anchors.shape[1] // STRIP) * STRIP + STRIP
+
+
+def sums_of(X: Array, weights: Array, labels: Array, anchors: Array) -> Array:
+    """The sums, as one chunk, for any labels."""
+    fitting = X.shape == (len(labels), anchors.shape[1]) and len(weights) in (0, len(X))
+    if not (fitting and 0 <= labels.min() <= labels.max() < len(anchors)):
+        raise ValueError("The labels, weights and centres do not fit the rows.")
+    sums, none = blank_sums(1, anchors), np.full(len(X), -1, np.int32)
+    move_rows((frozen(X), weights, anchors, sums[0], none), np.arange(len(X)), labels)
+    return sums
+
+
+def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
+    """From the chunks' sums: each cluster's mean and weight, the SSE, the turnover, the shift, and
+    the number of empty clusters. With `single`, the means are rounded to float32."""
+    if centers.shape != anchors.shape or sums.shape[1:] != (len(anchors), _line_length(anchors)):
+        raise ValueError("The centres do not fit the sums.")
+    means, sizes = np.empty(centers.shape), np.empty(len(centers))
+    return means, sizes, *_read_sums(sums, anchors, centers, single, means, sizes)
 
 
 @register_jitable
-def chunk_rows(n: int, chunks: int, place: int) -> slice:
-    return slice(place * n // chunks, (place + 1) * n // chunks)
+def chunk_of(table: Any, number: int) -> Any:
+    """One chunk of a table, with its own sums. Its labels go on to the end of the table's."""
+    X, weights, anchors, sums, labels = table
+    start, stop = number * len(X) // len(sums), (number + 1) * len(X) // len(sums)
+    return X[start:stop], weights[start:stop], anchors, sums[number], labels[start:]
 
 
-@kernel(_nrt=False)
-def move_rows(X: Array, weights: Array, rows: Array, targets: Array, books: Any) -> None:
+@kernel(allocates=False)
+def move_rows(chunk: Any, rows: Array, targets: Array) -> None:
     """Give these rows of a chunk new labels, and keep its sums in step."""
-    (labels, anchors, sums, fresh), d = books, X.shape[1]
-    for left in range(0, d, _SPAN):
-        span = left, min(left + _SPAN, d)
+    X, weights, anchors, sums, labels = chunk
+    d = X.shape[1]
+    for left in range(0, d, SUM_COLUMNS):
+        span = left, min(left + SUM_COLUMNS, d)
         for i in range(len(rows)):
             row, ahead = rows[i], rows[min(i + 2, len(rows) - 1)]
-            for j in range(left, span[1] * (d > _SPAN), per_line(X)):
+            for j in range(left, span[1] * (d > SUM_COLUMNS), per_line(X)):
                 prefetch(X, ahead * d + j)
-            weight = weights[unsigned(row)] if len(weights) else 1.0
+            weight, old = weights[unsigned(row)] if len(weights) else 1.0, labels[unsigned(row)]
             if weight != 0:
-                if not fresh:
-                    _add_row(X, row, span, anchors, sums, labels[unsigned(row)], -1.0, weight)
+                if old >= 0:
+                    _add_row(X, row, span, anchors, sums, old, -1.0, weight)
                 _add_row(X, row, span, anchors, sums, targets[i], 1.0, weight)
     for i in range(len(rows)):
         labels[unsigned(rows[i])] = targets[i]
@@ -88,31 +94,16 @@ def _add_row(
     tail[COUNT] += once
     tail[WEIGHT] += once * weight
     tail[SQUARES] += sign * square
-    tail[TRAFFIC] += square
+    tail[TURNOVER] += square
 
 
 @kernel
-def mean_of(sums: Array, centers: Array, like: Array) -> Array:
-    """About the mean of all rows, in the precision of `like`."""
-    mean, whole = zeros(len(like), like), 0.0
-    for c in range(len(centers)):
-        weight = 0.0
-        for part in range(len(sums)):
-            weight += sums[part, c, WEIGHT]
-        whole += weight
-        for j in range(len(mean) * (weight > 0)):
-            mean[j] += (centers[c, j] - mean[j]) * (weight / whole)
-    return mean
-
-
-@kernel
-def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
-    """From the chunks' sums: each cluster's mean and weight, the SSE, the traffic, the shift, and
-    the number of empty clusters. With `single`, the means are rounded to float32."""
+def _read_sums(
+    sums: Array, anchors: Array, centers: Array, single: bool, means: Array, sizes: Array
+) -> tuple[float, float, float, int]:
     k, d = centers.shape
-    means, sizes = empty((k, d), sums), empty(k, sums)
     line = empty(sums.shape[2], sums)
-    sse = traffic = shift = 0.0
+    sse = turnover = shift = 0.0
     vacant = 0
     for c in range(k):
         for j in range(len(line)):
@@ -135,12 +126,5 @@ def read_sums(sums: Array, anchors: Array, centers: Array, single: bool) -> Any:
         if move > 0:
             shift = max(shift, move / max(squares, move))
         sse += squares
-        traffic += line[TRAFFIC]
-    return means, sizes, sse, traffic, shift, vacant
-
-
-def sums_of(X: Array, weights: Array, labels: Array, anchors: Array) -> Array:
-    """The sums, as one chunk, for any labels."""
-    sums = blank_sums(1, anchors)
-    move_rows(X, weights, np.arange(len(labels)), labels, (labels, anchors, sums[0], True))
-    return sums
+        turnover += line[TURNOVER]
+    return sse, turnover, shift, vacant

@@ -5,19 +5,23 @@ by the number of threads, and combine the parts in order: results have the same 
 size. numba's own `parallel=True` gives no such promise, and is unsafe after a fork.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kmlib._common.validation import as_count
+from kmlib._engine.tuning import PARALLEL_CYCLES, TASK_CYCLES
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_VERSION_1 = "cpu.cfs_quota_us", "cpu.cfs_period_us"
 _limit: ContextVar[int | None] = ContextVar("kmlib_threads", default=None)
 
 
@@ -36,11 +40,29 @@ def _limited(count: int) -> Iterator[None]:
 
 
 def thread_count() -> int:
-    """The limit set by `threads`, or else by OMP_NUM_THREADS, within the CPU affinity."""
+    """The limit set by `threads`, or else by OMP_NUM_THREADS, within the CPU affinity and quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     wanted = _limit.get() or (int(setting) if setting.isdigit() else 0)
-    return min(wanted, cores or 1) if wanted else cores or 1
+    return math.ceil(min(wanted or math.inf, cores or 1, cpu_quota()))
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> float:
+    """The CPUs that Linux's control groups allow this process, as in a container."""
+    groups, quota = {Path()}, math.inf
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers == "" or "cpu" in controllers.split(","):
+                groups |= {Path(name.lstrip("/")), *Path(name.lstrip("/")).parents}
+    for group in groups:
+        for files in [group / "cpu.max"], [Path("cpu", group, name) for name in _VERSION_1]:
+            with suppress(OSError, ValueError):  # No such file, or "max".
+                texts = ((root / "sys/fs/cgroup" / file).read_text() for file in files)
+                time, period = map(int, " ".join(texts).split())
+                quota = min(quota, time / period) if time > 0 else quota
+    return quota
 
 
 def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -65,10 +87,10 @@ def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list
             waiting.clear()  # After an error or Ctrl-C, the other threads take no more.
             _limit.reset(token)
 
-    futures = [_pool().submit(work) for _ in range(helpers)]
+    futures = [submit(work) for _ in range(helpers)]
     work()  # The caller works too, and so sees Ctrl-C between tasks.
     for future in futures:
-        if not future.cancel():
+        if future and not future.cancel():
             future.result()
     return results
 
@@ -93,37 +115,26 @@ def share_out(function: Callable[[int, int], Result], n: int, cycles: float) -> 
     `cycles` estimates the whole cost. Parts are long enough to repay waking a thread, and short
     enough to balance the load and let Ctrl-C through.
     """
-    if cycles < 5e5:
+    if cycles < PARALLEL_CYCLES:
         return [function(0, n)]
-    count = thread_count()
-    parts = min(count * (1 + int(cycles / count / 1e7)), int(cycles / 1.5e5))
+    count, (shortest, longest) = thread_count(), TASK_CYCLES
+    parts = min(count * (1 + int(cycles / count / longest)), int(cycles / shortest))
     return map_chunks(function, n, -(-n // parts))
 
 
-class Crew:
-    """Helpers for a run of passes, who stay in a kernel between them: see `kernels.crew`."""
-
-    def __init__(self, chunks: int) -> None:
-        self._chunks, self._seats, self._cycles = chunks, 0, 0.0
-        self._helpers: dict[int, Future[Any]] = {}
-
-    def muster(self, cycles: float, function: Callable[..., Any], *args: Any) -> int:
-        """Before a pass of this cost, have a helper in `function(*args, seat, seats)` for each seat
-        but 0, if that pays. Returns the number of seats."""
-        self._cycles += cycles
-        if cycles > 4e4 and self._cycles > 5e5:
-            self._seats = self._seats or min(self._chunks, thread_count())
-            for seat in range(1, self._seats):
-                if helper := self._helpers.get(seat):
-                    if not helper.done():
-                        continue
-                    helper.result()
-                self._helpers[seat] = _pool().submit(function, *args, seat, self._seats)
-        return self._seats or 1
+def submit(function: Callable[..., Any], *args: Any) -> Future[Any] | None:
+    """Start a call on the pool. None if there is no thread to be had, as when the main one has
+    ended: the caller then does all the work."""
+    try:
+        return _pool().submit(function, *args)
+    except RuntimeError:
+        return None
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> Executor:
+    from concurrent.futures import ThreadPoolExecutor  # This too fails once the main thread ends.
+
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="kmlib")
 
 

@@ -4,17 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
 from numba.extending import intrinsic, models, register_model
 
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = codegen.get_host_cpu_features()
+from kmlib._engine.numba_internals import (
+    array_fields,
+    cast,
+    declare,
+    llvm_type,
+    processor_features,
+)
+
+AVX2, AVX512 = (feature in processor_features().split(",") for feature in ("+avx2", "+avx512f"))
 # A tile has this many bytes of lanes, so that four tiles fill half the vector registers.
-AVX512 = "+avx512f" in _FEATURES
 TILE_BYTES = 256 if AVX512 else 64
-STRIP = 8  # The cells of a row that are read at a time.
+LANES = TILE_BYTES // 4  # Of a tile of float32 or int32.
+STRIP = 8  # The values of a row that are read at a time.
 INT = ir.IntType(32)
 
 
@@ -53,13 +58,13 @@ def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     lane = "f32" if isinstance(result.element, ir.FloatType) else "f64"
     kind = ir.FunctionType(result, [arg.type for arg in args])
     name = "llvm." + name.format(f"v{result.count}{lane}")
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+    return builder.call(declare(builder.module, kind, name), args)
 
 
 def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
-    cell = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
-    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
-    return builder.bitcast(cell, vector.as_pointer())
+    value = builder.gep(array_fields(context, builder, kind, array).data, [offset])
+    vector = ir.VectorType(llvm_type(context, kind.dtype), count)
+    return builder.bitcast(value, vector.as_pointer())
 
 
 def load_first(builder: Any, address: Any, count: Any) -> Any:
@@ -98,7 +103,7 @@ def as_vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[An
     return [
         arg
         if isinstance(kind, Vector)
-        else repeat(builder, context.cast(builder, arg, kind, first.dtype), first.count)
+        else repeat(builder, cast(context, builder, arg, kind, first.dtype), first.count)
         for arg, kind in zip(args, signature.args, strict=True)
     ]
 

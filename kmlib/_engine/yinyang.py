@@ -1,30 +1,29 @@
-"""One pass of Lloyd's algorithm in many columns, with bounds for groups of centres.
+"""A pass of Lloyd's algorithm with a lower bound for each group of centres (Ding et al. 2015).
 
-In many columns, a row is almost equally far from its two nearest centres, and one bound a row
-prunes little. So each row keeps a ceiling on the distance to its own centre, and a floor under the
-distance to the other centres of each group (Yinyang k-means: Ding et al. 2015). Only a group whose
-floor has sunk to the ceiling is screened. A row has at most a third as many floors as columns.
-
-Rows need different groups, so the lanes run along the columns here: a tile holds a few columns of
-four centres, a quad. As in `screen`, scores are in float32, and `exact_distance` settles doubts.
+In many columns, a row is almost equally far from its two nearest centres, and Hamerly's one lower
+bound prunes little. Here a row is compared only with the groups whose bound has sunk to its upper
+bound. Rows need different groups, so the lanes run along the columns: a vector holds a few columns
+of four centres, a quad. The distances are those of `approximate`, added up in another order.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from kmlib._engine.approximate import FLOOR, Array, ceiling_of, exact_distance, scale_for
-from kmlib._engine.arrays import empty, zeros
-from kmlib._engine.jit import inner, kernel, unsigned
+from kmlib._engine.approximate import TINY, relative_error, upper_bound
+from kmlib._engine.arrays import Array, take
+from kmlib._engine.bounds import DOWN, UP, Centers, centers_size, move_centers, take_centers
+from kmlib._engine.distances import find_distances
+from kmlib._engine.euclidean import exact_distance
+from kmlib._engine.jit import inner, unsigned
 from kmlib._engine.simd import (
     fill,
     if_less,
-    lanes,
     load,
     load_like,
     load_quarter,
     lowest_bit,
-    minimum,
     multiply_add,
     not_above,
     per_line,
@@ -33,223 +32,253 @@ from kmlib._engine.simd import (
     store,
     total,
 )
-from kmlib._engine.sums import Books, chunk_rows, move_rows
-from kmlib._engine.threads import map_tasks
+from kmlib._engine.sums import chunk_of, move_rows
+from kmlib._engine.tuning import BATCH, COLUMNS_PER_BOUND, SAMPLE
+from kmlib._engine.vectors import LANES
 
-_FAR = np.float32(1e18)  # The highest floor: float32 can still scale it.
-_SAFE = 1 - 1e-6  # Covers the rounding of a floor.
-OWN, LEAST, MOST = 0, 1, 2  # A row's line: |x|^2, and the squared distance to its best centre.
-BATCH = 40_000  # Cells of the rows that are screened together: they stay in the cache.
+FEWEST_COLUMNS = COLUMNS_PER_BOUND * LANES  # A row has at least one tile of bounds.
+_FAR = np.float32(1e18)  # The highest lower bound.
+NORM, LEAST, MOST = range(3)  # Of an open row: |x|^2, and its squared distance to the best centre.
+
+
+class Plan(NamedTuple):
+    centers: Centers
+    quads: Array  # The packed centres, interleaved four by four.
+    norms: Array  # Those of each quad, once for each of four rows.
+    moves: Array  # The largest in each group.
+    span: int  # The quads in a group.
+    error: float
+
+
+class Batch(NamedTuple):
+    """Open rows that are compared with the centres together."""
+
+    rows: Array
+    values: Array  # Moved and scaled as the packed centres are.
+    best: Array  # The nearest centre so far.
+    squares: Array
+    lists: Array  # For each group, the places in the batch of the rows that need it.
+    lengths: Array
+    scores: Array
+
+
+@register_jitable
+def _layout(k: int, d: int) -> tuple[int, int, int, int]:
+    """The quads in a group, the groups and the columns in whole tiles, and the rows in a batch."""
+    quads, padded = -(-k // 4), -(-d // LANES) * LANES
+    span = -(-quads // (d // FEWEST_COLUMNS * LANES))
+    return span, -(-quads // (LANES * span)) * LANES, padded, max(4, min(256, BATCH // padded))
+
+
+def yinyang_state(n: int, d: int, k: int) -> tuple[Any, int]:
+    """Memory for the plan and the bounds, and the bytes of a thread's scratch space."""
+    _, groups, padded, size = _layout(k, d)
+    plan = np.zeros(centers_size(k, d) + (4 * padded + 16) * (k + 4) + 4 * groups + 256, np.uint8)
+    scratch = (size + 16) * (4 * padded + 4 * groups + 64) + 1024
+    return (plan, np.empty(4 * n * (groups + 1) + 256, np.uint8)), scratch
+
+
+def predict_pruning(X: Array, old: Array, new: Array) -> tuple[float, float]:
+    """The shares of the rows and of the distances that would stay open, if the centres kept moving
+    like this. A group comes up once its moves have added up to its lead over the nearest centre."""
+    starts = np.arange(0, len(new), 4 * _layout(*new.shape)[0])
+    gaps = find_distances(X[:: -(-len(X) // SAMPLE)], new).astype(np.float64)
+    gaps -= gaps.min(axis=1, keepdims=True)
+    gaps[np.arange(len(gaps)), gaps.argmin(axis=1)] = np.inf
+    step = new - old
+    moves = np.maximum.reduceat(np.sqrt(np.einsum("ij,ij->i", step, step)), starts) + 1e-300
+    rates = moves / np.maximum(np.minimum.reduceat(gaps, starts, axis=1), moves)
+    return float(np.minimum(2 * rates.max(axis=1), 1).mean()), float(rates.mean())
+
+
+@inner
+def _take_plan(memory: Array, X: Array, k: int) -> Plan:
+    (span, groups, padded, _), count = _layout(k, X.shape[1]), -(-k // 4)
+    centers, memory = take_centers(memory, X, k, (4 * count, padded))
+    quads, memory = take(memory, (count, 4 * padded), np.float32)
+    norms, memory = take(memory, (count, 16), np.float32)
+    moves, memory = take(memory, groups, np.float32)
+    assert memory.size >= 0
+    return Plan(centers, quads, norms, moves, span, relative_error(quads, 4 * padded // LANES + 10))
+
+
+@inner(inline="always")
+def _take_batch(memory: Array, k: int, d: int) -> Batch:
+    _, groups, padded, size = _layout(k, d)
+    rows, memory = take(memory, size, np.intp)
+    values, memory = take(memory, (size, padded), np.float32)
+    best, memory = take(memory, size, np.int32)
+    squares, memory = take(memory, (size, 3), np.float64)
+    lists, memory = take(memory, (groups, size + 12), np.int32)
+    lengths, memory = take(memory, groups, np.intp)
+    scores, memory = take(memory, 4 * size + 16, np.float32)
+    assert memory.size >= 0
+    return Batch(rows, values, best, squares, lists, lengths, scores)
+
+
+@inner
+def plan_yinyang(table: Any, state: Any, centers: Array) -> None:
+    plan, quarter = _take_plan(state[0], table[0], len(centers)), LANES // 4
+    move_centers(plan.centers, table[0], centers, plan.error)
+    _, vectors, norms, _ = plan.centers.packed
+    for group in range(len(plan.moves)):
+        plan.moves[group] = 0
+    for c in range(len(vectors)):
+        for copy in range(c % 4, 16, 4):  # No row is near the padding.
+            plan.norms[c // 4, copy] = norms[c] if c < len(centers) else np.inf
+        for j in range(0, vectors.shape[1], quarter):
+            source, target = vectors[c, j:], plan.quads[c // 4, 4 * j + c % 4 * quarter :]
+            for lane in range(quarter):
+                target[lane] = source[lane]
+    for c, move in enumerate(plan.centers.moves):
+        plan.moves[c // 4 // plan.span] = max(plan.moves[c // 4 // plan.span], move)
+
+
+@inner(inline="always")
+def yinyang_chunk(table: Any, number: int, state: Any, memory: Array) -> tuple[int, int, int]:
+    """As `hamerly_chunk`, for rows that have labels and are known to be finite."""
+    chunk, n, (k, d) = chunk_of(table, number), len(table[0]), table[2].shape
+    X, labels, first = chunk[0], chunk[4], number * n // len(table[3])
+    plan, batch = _take_plan(state[0], X, k), _take_batch(memory, k, d)
+    all_lower, rest = take(state[1], (n, len(plan.moves)), np.float32)
+    lower, upper = all_lower[first : first + len(X)], take(rest, n, np.float32)[0][first:]
+    start = evaluated = opened = ties = 0
+    while start < len(X):
+        start, count = _loosen(start, labels, upper, lower, plan, batch.rows)
+        _fill_batch(X, count, labels, lower, plan, batch)
+        for quad in range(len(plan.quads)):
+            ties += _compare_quad(X, quad, lower, plan, batch)
+            evaluated += 4 * batch.lengths[quad // plan.span]
+        moving = 0
+        for r, row in enumerate(batch.rows[:count]):
+            upper[row] = np.sqrt(batch.squares[r, MOST]) * UP
+            if labels[row] != batch.best[r]:
+                batch.rows[moving], batch.best[moving] = row, batch.best[r]
+                moving += 1
+        move_rows(chunk, batch.rows[:moving], batch.best)
+        opened += count
+    return evaluated + opened, opened, ties
 
 
 @inner(forceinline=True)
-def _convert(source: Array, origin: Array, scale: float, target: Array) -> None:
-    factor = origin.dtype.type(scale)
-    for j in range(len(source)):
-        target[j] = (source[j] - origin[j]) * factor
+def _loosen(
+    row: int, labels: Array, upper: Array, lower: Array, plan: Plan, rows: Array
+) -> tuple[int, int]:
+    """Update the bounds from `row` on, until `rows` is full of open rows.
+
+    Returns the next row, and the number of those listed.
+    """
+    count = 0
+    while row < len(lower) and count < len(rows):
+        i = unsigned(row)
+        upper[i] = upper[i] * UP + plan.centers.moves[unsigned(labels[i])]
+        bounds, bits = lower[i], 0
+        for group in range(0, len(bounds), LANES):
+            sunk = load(bounds, group) * DOWN - load(plan.moves, group)
+            store(bounds, group, sunk)
+            bits |= not_above(sunk, fill(bounds, upper[i]))
+        rows[unsigned(count)] = row
+        row, count = row + 1, count + (bits != 0)
+    return row, count
 
 
 @inner(forceinline=True)
 def _dot(a: Array, b: Array) -> float:
     sums = fill(a, 0)
-    for j in range(0, len(a), lanes(a)):
+    for j in range(0, len(a), LANES):
         sums = multiply_add(load(a, j), load(b, j), sums)
     return total(sums)
 
 
-@kernel
-def weave(old: Array, new: Array, origin: Array, groups: int, span: int) -> Any:
-    """The scaled centres, by rows and by quads; their norms; their moves, and each group's most."""
-    (k, d), scale = new.shape, scale_for(new, origin)
-    padded, quads = -(-d // 64) * 64, -(-k // 4)
-    norms, moves = empty(16 * quads, np.float32), empty(k, np.float64)
-    for place in range(len(norms)):
-        norms[place] = np.inf  # No row is near the padding.
-    flat, woven = zeros(k * padded, norms), zeros(4 * quads * padded, norms)
-    sinks, quarter = zeros(groups, np.float32), lanes(woven) // 4
-    error = 2.1 * 2.0**-24 * (padded / quarter + 20)  # A score's, as a share of |x|^2 + |c|^2.
-    for c in range(k):
-        center = flat[c * padded : (c + 1) * padded]
-        _convert(new[c], origin, scale, center)
-        for copy in range(c // 4 * 16 + c % 4, c // 4 * 16 + 16, 4):  # One for each of four rows.
-            norms[copy] = _dot(center, center) * (1 - error)
-        for j in range(0, padded, quarter):
-            cells, target = center[j:], woven[c // 4 * 4 * padded + 4 * j + c % 4 * quarter :]
-            for lane in range(quarter):
-                target[lane] = cells[lane]
-        moves[c] = np.sqrt(exact_distance(old, c, new, c)) * (1 + 1e-12)
-        sinks[c // 4 // span] = max(sinks[c // 4 // span], moves[c] * scale / _SAFE + FLOOR)
-    return origin, scale, flat, woven, norms, moves, sinks, span, error
-
-
 @inner(forceinline=True)
-def _most(least: float, line: Array, error: float) -> float:
-    most = ceiling_of(least, line[OWN], error)
+def _most(least: float, squares: Array, error: float) -> float:
+    most = upper_bound(least, squares[NORM], error)
     return most if most < np.inf else np.inf
 
 
 @inner(forceinline=True)
-def _lower(row: int, labels: Array, bounds: Any, rows: Array) -> tuple[int, int]:
-    """Lower the floors from `row` on, until `rows` is full of rows that are due.
-
-    Returns the next row, and the number of those listed.
-    """
-    (_, scale, _, _, _, moves, sinks, _, _), ceilings, floors, rescale = bounds
-    count = 0
-    while row < len(floors) and count < len(rows):
-        floor = floors[unsigned(row)]
-        ceilings[unsigned(row)] += moves[unsigned(labels[unsigned(row)])]
-        limit, due = fill(floor, ceilings[unsigned(row)] * (scale / _SAFE)), 0
-        for g in range(0, len(floor), lanes(floor)):
-            sunk = minimum(load(floor, g) * rescale, _FAR) - load(sinks, g)
-            store(floor, g, sunk)
-            due |= not_above(sunk, limit)
-        rows[unsigned(count)] = row
-        row, count = row + 1, count + (due != 0)
-    return row, count
-
-
-@inner(forceinline=True)
-def _fill(X: Array, count: int, labels: Array, bounds: Any, room: Any) -> None:
-    """Make a batch of the due rows, and list them by the groups that they must be screened for."""
-    (origin, scale, flat, _, norms, _, _, _, error), _, floors, _ = bounds
-    batch, rows, best, lines, lists, lengths, _ = room
-    padded = len(batch) // len(rows)
-    for g in range(len(lengths)):
-        lengths[g] = 0
-    for r, row in enumerate(rows[:count]):
-        own, floor, ahead = labels[row], floors[row], rows[min(r + 2, count - 1)]
-        for j in range(0, X.shape[1], per_line(X)):
-            prefetch(X, ahead * X.shape[1] + j)
-        x, line = batch[r * padded : (r + 1) * padded], lines[r]
-        _convert(X[row], origin, scale, x)
-        norm = _dot(x, x) * (1 - error) - FLOOR
-        line[OWN] = norm if norm < np.inf else np.nan  # NaN leaves all to exact distances.
-        least = line[OWN] + norms[own // 4 * 16 + own % 4] - 2 * _dot(x, flat[own * padded :])
-        line[LEAST], line[MOST] = least, _most(least, line, error)
-        limit = fill(floor, np.sqrt(line[MOST]) / _SAFE)
-        for first in range(0, len(floor), lanes(floor)):
-            sunk = load(floor, first)
-            store(floor, first, if_less(limit, sunk, sunk, _FAR))
-            due = not_above(sunk, limit)
-            while due:
-                group = unsigned(first + lowest_bit(due))
-                due &= due - 1
+def _fill_batch(
+    X: Array, count: int, labels: Array, lower: Array, plan: Plan, batch: Batch
+) -> None:
+    """Measure the open rows' distances to their own centres, and list them by their open groups."""
+    (origin, vectors, norms, scale), d = plan.centers.packed, X.shape[1]
+    factor, lists, lengths = origin.dtype.type(scale), batch.lists, batch.lengths
+    for group in range(len(lengths)):
+        lengths[group] = 0
+    for r, row in enumerate(batch.rows[:count]):
+        own, bounds, ahead = labels[row], lower[row], batch.rows[min(r + 2, count - 1)]
+        for j in range(0, d, per_line(X)):
+            prefetch(X, ahead * d + j)
+        source, x, squares = X[row], batch.values[r], batch.squares[r]
+        store(x, len(x) - LANES, fill(x, 0))
+        for j in range(d):
+            x[j] = (source[j] - origin[j]) * factor
+        norm = _dot(x, x) * (1 - plan.error) - TINY
+        squares[NORM] = norm if norm < np.inf else np.nan  # NaN leaves all to exact distances.
+        least = squares[NORM] + norms[own] + _dot(x, vectors[own])
+        squares[LEAST], squares[MOST], batch.best[r] = least, _most(least, squares, plan.error), own
+        limit = fill(bounds, np.sqrt(squares[MOST]) * UP)
+        for first in range(0, len(bounds), LANES):
+            sunk = load(bounds, first)
+            store(bounds, first, if_less(limit, sunk, sunk, _FAR))
+            bits = not_above(sunk, limit)
+            while bits:
+                group = unsigned(first + lowest_bit(bits))
+                bits &= bits - 1
                 lists[group, unsigned(lengths[group])] = r
                 lengths[group] += 1
-        best[r] = own
-
-
-@inner
-def _contest(
-    X: Array, centers: Array, r: int, c: int, least: float, bounds: Any, room: Any
-) -> bool:
-    """Set centre c against the best so far for row r of the batch. True if they tie."""
-    span, error, floors = bounds[0][7], bounds[0][8], bounds[2]
-    row, holder, line = room[1][r], int(room[2][r]), room[3][r]
-    tie, most = False, _most(least, line, error)
-    wins = most < line[LEAST]
-    if not wins and not least > line[MOST]:
-        new, old = exact_distance(X, row, centers, c), exact_distance(X, row, centers, holder)
-        tie, wins = new == old, new < old or (new == old and c < holder)
-    if wins:
-        room[2][r], c, least, line[LEAST], line[MOST] = c, holder, line[LEAST], least, most
-    g = c // 4 // span  # The loser's distance belongs to its group's floor.
-    floors[row, g] = min(floors[row, g], np.sqrt(least) * _SAFE if least > 0 else 0.0)
-    return tie
+    for group in range(len(lengths)):  # Rows are compared four at a time.
+        for place in range(lengths[group], lengths[group] + 3):
+            lists[group, place] = 0
 
 
 @inner(forceinline=True)
-def _screen_quad(X: Array, centers: Array, quad: int, bounds: Any, room: Any) -> int:
-    """Screen the rows listed for a quad's group against its centres. Returns the ties."""
-    (_, _, _, woven, norms, _, _, span, _), _, floors, _ = bounds
-    batch, rows, best, lines, lists, lengths, scores = room
-    g, padded, ties = unsigned(quad // span), len(batch) // len(rows), 0
-    listed = lists[g]
-    cells, zero = woven[4 * quad * padded :], fill(woven, 0)
-    base = load_like(norms, 16 * quad, sixteen_totals(zero, zero, zero, zero))
-    for first in range(0, lengths[g], 4):
+def _compare_quad(X: Array, quad: int, lower: Array, plan: Plan, batch: Batch) -> int:
+    """Compare the rows listed for a quad's group with its centres. Returns the ties."""
+    values, squares, scores, ties = batch.values, batch.squares, batch.scores, 0
+    group, padded = unsigned(quad // plan.span), values.shape[1]
+    listed, centers, zero = batch.lists[group], plan.quads[quad], fill(values, 0)
+    norms = load_like(plan.norms, 16 * quad, sixteen_totals(zero, zero, zero, zero))
+    for first in range(0, batch.lengths[group], 4):
         four = listed[unsigned(first) :]
         s0 = s1 = s2 = s3 = zero
         x0, x1, x2, x3 = four[0] * padded, four[1] * padded, four[2] * padded, four[3] * padded
-        for j in range(0, X.shape[1], lanes(woven) // 4):
-            tile = load(cells, 4 * j)
-            s0 = multiply_add(tile, load_quarter(batch, x0 + j), s0)
-            s1 = multiply_add(tile, load_quarter(batch, x1 + j), s1)
-            s2 = multiply_add(tile, load_quarter(batch, x2 + j), s2)
-            s3 = multiply_add(tile, load_quarter(batch, x3 + j), s3)
-        store(scores, 4 * first, multiply_add(sixteen_totals(s0, s1, s2, s3), -2, base))
-    for place in range(lengths[g]):
+        for j in range(0, X.shape[1], LANES // 4):
+            tile = load(centers, 4 * j)
+            s0 = multiply_add(tile, load_quarter(values, x0 + j), s0)
+            s1 = multiply_add(tile, load_quarter(values, x1 + j), s1)
+            s2 = multiply_add(tile, load_quarter(values, x2 + j), s2)
+            s3 = multiply_add(tile, load_quarter(values, x3 + j), s3)
+        store(scores, 4 * first, sixteen_totals(s0, s1, s2, s3) + norms)
+    for place in range(batch.lengths[group]):
         r, s = unsigned(listed[unsigned(place)]), scores[unsigned(4 * place) :]
-        low = min(min(s[0], s[1]), min(s[2], s[3]))
-        if lines[r, OWN] + low > lines[r, MOST]:  # The usual case: none of the four is nearest.
-            at, floor = (unsigned(rows[r]), g), np.sqrt(np.float32(lines[r, OWN] + low))
-            floors[at] = min(floors[at], floor * np.float32(_SAFE))
+        least = squares[r, NORM] + min(min(s[0], s[1]), min(s[2], s[3]))
+        if least > squares[r, MOST]:  # The usual case: none of the four is nearest.
+            at = unsigned(batch.rows[r]), group
+            lower[at] = min(lower[at], np.sqrt(np.float32(least)) * np.float32(DOWN))
             continue
-        for c in range(4 * quad, min(4 * quad + 4, len(centers))):
-            if c != best[r]:
-                least = lines[r, OWN] + s[c % 4]
-                ties += _contest(X, centers, np.intp(r), c, least, bounds, room)
+        for c in range(4 * quad, min(4 * quad + 4, len(plan.centers.exact))):
+            if c != batch.best[r]:
+                ties += _challenge(
+                    X, np.intp(r), c, squares[r, NORM] + s[c % 4], lower, plan, batch
+                )
     return ties
 
 
-@kernel
-def assign_in_groups(
-    X: Array, weights: Array, centers: Array, books: Any, bounds: Any
-) -> tuple[int, int]:
-    """Update a chunk's labels and sums. Returns the distances taken, and the ties."""
-    (_, scale, flat, _, norms, _, sinks, span, _), ceilings, _, _ = bounds
-    labels, padded = books[0], len(flat) // len(centers)
-    quads, size = len(norms) // 16, max(4, min(256, BATCH // padded))
-    batch, scores = zeros(size * padded, flat), zeros(4 * size + 16, flat)
-    rows, best, lines = empty(size, np.intp), empty(size, np.int32), empty((size, 3), np.float64)
-    lists, lengths = zeros((len(sinks), size + 12), np.int32), empty(len(sinks), np.intp)
-    room = batch, rows, best, lines, lists, lengths, scores
-    start = taken = ties = 0
-    while start < len(X):
-        start, count = _lower(start, labels, bounds, rows)
-        _fill(X, count, labels, bounds, room)
-        for quad in range(quads):
-            ties += _screen_quad(X, centers, quad, bounds, room)
-            taken += 4 * lengths[quad // span]
-        moving = 0
-        for r in range(count):
-            ceilings[rows[r]] = np.sqrt(lines[r, MOST]) / scale
-            if labels[rows[r]] != best[r]:
-                rows[moving], best[moving] = rows[r], best[r]
-                moving += 1
-        move_rows(X, weights, rows[:moving], best, books)
-        taken += count
-    return taken, ties
-
-
-class GroupBounds:
-    """Passes after the first, with a ceiling for each row and a floor for each row and group."""
-
-    @staticmethod
-    def pay(k: int, d: int) -> bool:
-        """Whether they save more than their upkeep costs."""
-        return d >= 192 and k >= 64
-
-    def __init__(self, books: Books) -> None:
-        (n, d), quads = books.X.shape, -(-len(books.anchors) // 4)
-        self._books, self._span = books, -(-quads // (d // 192 * 64))  # Quads in a group.
-        groups = -(-quads // (64 * self._span)) * 64  # Whole tiles.
-        self._floors, self._ceilings = np.zeros((n, groups), np.float32), np.full(n, np.inf)
-        self._centers, self._scale = books.anchors, np.inf
-
-    def update(self, centers: Array) -> tuple[int, int]:
-        """Bring labels and sums up to date. Returns the distances taken, and the ties."""
-        X, weights, origin, anchors, labels, sums = self._books
-        frame = weave(self._centers, centers, origin, self._floors.shape[1], self._span)
-        rescale = np.float32(min(frame[1] / self._scale, 1e18) * _SAFE)
-        self._centers, self._scale = centers, frame[1]
-
-        def update_chunk(place: int) -> tuple[int, int]:
-            rows = chunk_rows(len(X), len(sums), place)
-            bounds = frame, self._ceilings[rows], self._floors[rows], rescale
-            books = labels[rows], anchors, sums[place], False
-            return assign_in_groups(X[rows], weights[rows], centers, books, bounds)
-
-        taken, ties = zip(*map_tasks(update_chunk, range(len(sums))), strict=True)
-        return sum(taken), sum(ties)
+@inner
+def _challenge(
+    X: Array, r: int, c: int, least: float, lower: Array, plan: Plan, batch: Batch
+) -> bool:
+    """Set centre c against the best so far for row r of the batch. True if they tie."""
+    row, best, squares = batch.rows[r], int(batch.best[r]), batch.squares[r]
+    tie, most, centers = False, _most(least, squares, plan.error), plan.centers.exact
+    wins = most < squares[LEAST]
+    if not wins and not least > squares[MOST]:
+        new, old = exact_distance(X, row, centers, c), exact_distance(X, row, centers, best)
+        tie, wins = new == old, new < old or (new == old and c < best)
+    if wins:
+        batch.best[r], c = c, best
+        least, squares[LEAST], squares[MOST] = squares[LEAST], least, most
+    group = c // 4 // plan.span  # The loser's distance belongs to its group's bound.
+    lower[row, group] = min(lower[row, group], np.sqrt(least) * DOWN if least > 0 else 0.0)
+    return tie

@@ -1,0 +1,172 @@
+"""Every threshold and cost model of the kernels, with the measurement behind it.
+
+Unless it says so, a value here changes the time that a fit takes and not its result. A gain is the
+time without a device over the time with it, on two cores with AVX2: `benchmarks/devices.py` repeats
+these. Cycles are rough counts for one row, which matter only as ratios.
+
+Device                        Gain
+Hamerly's bounds              2.2 on KDD Cup 99 and 1.9 on letter, at k=100; 1.0 on wide noise
+  with the half-distance test 2.2 on KDD Cup 99 and 1.4 on skin, at k=100; 1.0 elsewhere
+int16 quantisation            1.5 on bfi, 1.6 to 1.9 on 20 to 42 Gaussian columns; 1.0 on patches
+Yinyang's bounds              4.6 on photo patches of 384 columns, at k=256
+Spinning workers              1.7 on letter and 1.6 on cdnow; 1.0 where a pass takes milliseconds
+Lanczos iteration             2.8 on 801 x 20,531, 34 on 2,000 x 2,000; 1.0 on tall tables
+Projection kernel             1.2 to 2.0 on the whole of a PCA with two components
+"""
+
+from numba.extending import register_jitable
+
+from kmlib._engine.vectors import AVX512
+
+# Approximate distances
+
+COLUMN_BLOCK = 128  # Columns transposed at a time: a tile of them fits the first-level cache.
+FEW_CENTERS = 32  # Up to here, the products do not repay the transposing of long rows.
+CACHED = 200_000  # A table of fewer values stays in the cache, and needs no prefetching.
+
+
+@register_jitable
+def scan_cycles(k: int, d: int) -> float:
+    """The cost of a row's approximate distances to all centres."""
+    return 20 + (0.3 if d >= COLUMN_BLOCK and k <= FEW_CENTERS else 1.5) * d + k * (d + 5) / 30
+
+
+# Hamerly's bounds and the int16 copy
+
+ROW_BLOCK = 4096  # Rows that go through each stage together: their bounds take 48 KB.
+GATHER_CENTERS = 24  # From here, gathering scattered int16 rows pays: 1.2 at k=100, 1.4 at k=200.
+FOUR_CENTERS = not AVX512  # A tile of AVX2 is two registers, too few sums for two centres.
+
+
+@register_jitable
+def half_distances_pay(n: int, k: int, d: int) -> bool:
+    """They cost k^2 exact distances a pass, and in many columns prune nothing."""
+    return n > 4 * k * k and d < 200
+
+
+def quantising_pays(n: int, d: int) -> bool:
+    """Few rows do not fill the tiles. In very many columns, rounding leaves too much in doubt."""
+    return n > 256 and d <= 1536
+
+
+@register_jitable
+def quantise_cycles(d: int) -> float:
+    """The cost of a row's int16 copy. It is made once the scans have cost three times as much."""
+    return 20 + 1.5 * d
+
+
+@register_jitable
+def int16_cycles(k: int, d: int, large: bool) -> float:
+    """The cost of a row's bounds from that copy."""
+    return 2 + d / (4 if large else 8) + k * (d + 6) / 60
+
+
+@register_jitable
+def gather_cycles(d: int) -> float:
+    return 6 + d / 3
+
+
+# Yinyang's bounds
+
+BATCH = 40_000  # Values of the rows that are compared together: they fit the second-level cache.
+SAMPLE = 32  # Rows that predict what Yinyang would prune. After ten passes, they err by a fifth.
+# Savings grow as the centres slow down, so the change is made before they have repaid it. On noise
+# of 384 columns at k=256, waiting for all of it costs about a tenth more.
+SHARE_REPAID = 0.25
+COLUMNS_PER_BOUND = 3  # So that the bounds take at most a third of a float32 table's memory.
+
+
+def yinyang_cycles(k: int, d: int, open_share: float, distance_share: float) -> float:
+    """The cost of a row, given the shares of the rows and of the distances that are not pruned.
+    It is fitted to passes over noise and photo patches of 256 and 384 columns, within a fifth."""
+    return 10 + k / 16 + open_share * (60 + 0.7 * d) + distance_share * k * (d + 40) / 27
+
+
+def prediction_cycles(k: int, d: int) -> float:
+    """The cost of one prediction. It is made only after passes that cost 50 times as much."""
+    return 2e5 + 8 * SAMPLE * scan_cycles(k, d)
+
+
+# Threads. Waking one takes about 50 microseconds.
+
+PARALLEL_CYCLES = 5e5  # Less work than this is done by the caller alone.
+TASK_CYCLES = 1.5e5, 3e7  # A task repays the waking, and yet balances the load.
+SHARED_PASS_CYCLES = 4e4  # A shorter pass is not worth sharing, even with a thread that spins.
+SPINS = 500_000  # Reads of a counter before a thread goes to sleep: about 0.1 ms.
+CALL_PRODUCTS = 2e10  # Multiplications after which a pass returns to Python, for Ctrl-C.
+SUM_COLUMNS = 1024  # Columns added at a time: the clusters' sums of them stay in the cache.
+
+# Compiling. The fast kernels take about as long to compile as 8e10 of these operations (a distance
+# is d + 8 of them) take by brute force. A program that fits once spends a tenth of that without.
+BRUTE_FORCE_OPERATIONS = 8e9
+
+# How sums are split. These depend on shapes alone, and a change moves the last digits of results.
+
+BLOCK = 2**20  # Values in a block of rows: temporary arrays of this size are cheap.
+LINE = 256  # Values of several short rows, that a column pass takes as one.
+TILE = 2**18  # Values centred for one call of BLAS: 1.15 times as fast as 2**15.
+SUBTOTAL_ROWS = 512  # Rows that share one subtotal in D² sampling.
+
+
+def chunk_count(n: int, k: int, d: int) -> int:
+    """The chunks of a pass: enough to share among threads, but so few that their sums cost little
+    time and memory. A power of two divides evenly among most numbers of threads."""
+    chunks = int(n * scan_cycles(k, d) / 1e5)
+    if chunks > 1:
+        two = 2 * (n >= 64 and k * d < 1e6)
+        chunks = min(chunks, 64, max(two, min(n // (24 * k), max(n // 1500, 4))))
+    return 1 << max(chunks.bit_length() - 1, 0)
+
+
+def summary_parts(n: int, d: int) -> int:
+    return min(2 * n * d // BLOCK, max(n // 200, 2))
+
+
+def square_parts(length: int, side: int) -> int:
+    """The parts of a scatter or Gram matrix: few, as each keeps a square of its own."""
+    most = 64 if side < 200 else 8 if side < 1000 else 2
+    count = min(length * side * (side + 50) // 12_000_000, max(length // side, 2), most)
+    return max(count - count % 2, 1)
+
+
+def product_parts(n: int, d: int, vectors: int) -> int:
+    return min(n * d * vectors // 1_000_000, max(n // (100 * vectors), 2), 64)
+
+
+# Principal components. These choose among methods that agree to rounding.
+
+FEW_AXES = 4  # Scores on more axes than this come from BLAS, which is then as fast.
+FEW_VECTORS = 32  # The same for products from the left.
+RESIDUAL = {8: 1e-12, 4: 1e-8}  # Lanczos's, by itemsize: about what a direct method leaves.
+SPARSE_SIDE = 500, 10_000  # Sparse tables: the direct method up to the first, never past the last.
+
+
+def projection_cycles(axes: int, d: int) -> float:
+    return 5 + d / 3 + axes * d / 16
+
+
+def float32_products_pay(n: int, d: int, count: int) -> bool:
+    """They halve the time of a large square, and can be trusted for its leading components."""
+    return count > 0 and min(n, d) >= max(4 * count, 32) and n * d > 500_000
+
+
+def lanczos_steps(size: int, count: int, steps: float) -> int:
+    """The steps to allow Lanczos: these, but no more than a direct method would cost. 0 if so
+    few seldom suffice."""
+    allowed = int(min(steps, size / 4))
+    return allowed if count and size >= 128 and allowed >= 11.5 + 3 * count + count**2 / 20 else 0
+
+
+def square_steps(n: int, d: int, itemsize: int) -> float:
+    """The Lanczos steps on a table that cost as much as going through its scatter or Gram matrix.
+
+    That matrix costs some passes over the table, and then makes each step cheaper, the more so the
+    less square the table is.
+    """
+    squareness = min(n, d) / max(n, d)
+    return (min(n, d) / (40 if itemsize == 4 else 26) + 10 * squareness) / (1.01 - squareness)
+
+
+def subset_pays(size: int, count: int) -> bool:
+    """Whether LAPACK finds a few eigenpairs sooner than all."""
+    return size > max(16 * count, 50)
