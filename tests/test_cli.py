@@ -10,8 +10,7 @@ import pytest
 from PIL import Image
 
 import kmlib
-from kmlib.cli import arguments, commands, main
-from kmlib.seeding import SEEDINGS
+from kmlib.cli import commands, main
 
 
 @pytest.fixture(autouse=True)
@@ -225,7 +224,3 @@ def test_slow_libraries_are_not_imported(words, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "kmlib.cli" in imported
     assert not imported & unwanted
-
-
-def test_the_choices_are_the_librarys():
-    assert set(arguments.SEEDINGS) == set(SEEDINGS)

@@ -8,7 +8,16 @@ import pytest
 import kmlib
 
 PACKAGE = Path(kmlib.__file__).parent
-CORE = "scaling decomposition seeding lloyd minibatch refine exact clustering".split()
+CORE = [
+    "scaling",
+    "decomposition",
+    "seeding",
+    "lloyd",
+    "minibatch",
+    "refine",
+    "exact",
+    "clustering",
+]
 LAYERS = [
     ["_common"],
     ["_engine", *CORE],

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import kmlib
+from kmlib._common.seedings import DEFAULT
 from kmlib._common.validation import as_count
 from kmlib._common.wording import count, listing
 from kmlib.analysis import distribution, geometry
@@ -136,7 +137,7 @@ class Space:
         k: int | None = None,
         *,
         k_max: int | None = None,
-        init: Any = "greedy-k-means++",
+        init: Any = DEFAULT,
         batch_size: int | None = None,
         max_iter: int = 100,
         refine: bool | str = "auto",

@@ -10,9 +10,8 @@ from typing import Any, NoReturn
 
 from kmlib import __version__
 from kmlib._common.options import SCALES
+from kmlib._common.seedings import NAMES as SEEDINGS
 from kmlib._common.wording import one_line
-
-SEEDINGS = ["random", "k-means++", "greedy-k-means++", "mcmc", "afk-mc2", "k-means||"]
 
 MAX_K, MAX_EFFORT, MAX_BATCH = 10_000, 10_000, 1_000_000
 MAX_LISTED_K = 500  # where each k is a fit of its own, or each cluster a line of a report

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, redirect_stdout
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,11 +40,21 @@ def run(given: Arguments) -> None:
     """Run the command. With `--json`, its account goes to stderr and its result to stdout."""
     with (
         kmlib.threads(given["threads"]) if "threads" in given else nullcontext(),
+        _sparing_compilation(given),
         redirect_stdout(sys.stderr) if "json" in given else nullcontext(),
     ):
         result = COMMANDS[given["command"]](given)
     if "json" in given:
         print(json.dumps(result))
+
+
+def _sparing_compilation(given: Arguments) -> AbstractContextManager[Any]:
+    """One small fit is over before the fast kernels would be compiled."""
+    if given["command"] == "apply" or (given["command"] == "cluster" and given["k"]):
+        from kmlib._engine.distances import compile_sparingly
+
+        return compile_sparingly()
+    return nullcontext()
 
 
 def cluster(given: Arguments) -> dict[str, Any]:
