@@ -179,7 +179,10 @@ class Description:
         """All the markers, by cluster and falling strength."""
         scores, features = self.standard_profiles.to_numpy(), self.features
         labels, means = self.clustering.labels, self.profiles().to_numpy()
-        present = profiles.cluster_means(features.notna(), labels, self.weights)
+        blank, present = features.isna().any().to_numpy(), np.ones(means.shape)
+        present[:, blank] = profiles.cluster_means(
+            features.loc[:, blank].notna(), labels, self.weights
+        )
         others = profiles.other_means(means, present * self.shares[:, None])
         # A long tail can pull a raw mean against its logarithm's, and then neither word is true.
         marked = (abs(scores).round(9) >= profiles.MARGIN) & (scores * (means - others) > 0)

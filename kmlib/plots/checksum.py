@@ -1,6 +1,7 @@
 """A figure's text form, which follows its data: nbval compares text, and skips pictures."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +12,8 @@ def describe_figures() -> None:
     """In a notebook, show pyplot's figures inline, each with its text form."""
     from IPython.core.getipython import get_ipython
 
-    if shell := get_ipython():
+    shell: Any = get_ipython()
+    if shell:
         shell.run_line_magic("matplotlib", "inline")  # first, as it resets the formatters
         plain = shell.display_formatter.formatters["text/plain"]
         plain.for_type(Figure, lambda figure, printer, _: printer.text(describe(figure)))
@@ -51,7 +53,7 @@ def _shares(ax: Axes, points: np.ndarray) -> np.ndarray:
     return np.vstack([(scaled - low) / span, low / span, np.log(span)])
 
 
-def _drawn(ax: Axes) -> Iterator[np.ndarray]:
+def _drawn(ax: Any) -> Iterator[np.ndarray]:
     points = [np.empty((0, 2)), *(line.get_xydata() for line in ax.lines)]
     points += [p.get_patch_transform().transform(p.get_path().vertices) for p in ax.patches]
     for collection in ax.collections:
@@ -64,7 +66,7 @@ def _drawn(ax: Axes) -> Iterator[np.ndarray]:
     yield _shares(ax, np.ma.vstack(points))
     for mapped in [*ax.images, *ax.collections]:
         if (values := mapped.get_array()) is not None:
-            largest = float(abs(np.ma.masked_invalid(values)).filled(0).max(initial=0)) or 1.0
+            largest = float(abs(np.ma.masked_invalid(values).filled(0)).max(initial=0)) or 1.0
             yield np.ma.append(values.astype(float) / largest, np.log(largest))
     for inset in ax.child_axes:
         yield from _drawn(inset)

@@ -192,7 +192,7 @@ def _notes(ax: Axes, lines: list[str], loadings: list[str], centre: float) -> No
     below = ax.transAxes, ax.xaxis.label
     last = ax.annotate("\n".join(lines), (centre, 0), (0, -5), below, ha="center", **style)
     style |= canvas.verbatim("".join(loadings)) | {"color": "#555555", "linespacing": 1.3}
-    across = (0, ax.transAxes, 0)
+    across: tuple[int, Any, int] = (0, ax.transAxes, 0)
     for block in loadings:
         x, left_of, gap = across
         across = 1, ax.annotate(block, (x, 0), (gap, -6), (left_of, last), **style), 18

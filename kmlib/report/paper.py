@@ -106,6 +106,7 @@ def _printed(notebooks: Sequence[NotebookNode]) -> str:
     ]
     # The report's tables and figures are not at hand, so a terminal gets no pointers to them.
     markdown = re.sub(rf"\s*\({REFERENCE}\)", "", "\n\n".join(blocks))
+    markdown = re.sub(r"`(\w+=\w*)`", r"\\`\1\\`", markdown)  # for the command to spell as flags
     return _pandoc(markdown, ["--to=plain"], HERE).decode()
 
 
