@@ -62,7 +62,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that parts the most rows into equally many cells."""
+    """The separator that splits the most rows into equally many cells."""
     lines = [line[: 8 * MAX_COLUMNS] for line in lines if line.strip()]
     cells = [line.strip() for line in lines]
     if cells and "," not in cells[0] and all(re.fullmatch(r"-?\d+(,\d+)?", c) for c in cells[1:]):

@@ -138,7 +138,7 @@ class Worded:
         free = (key for key in taken if key not in self.scales.answers)
         lines = [f"{next(free)} = {toml(in_likely_order(self.answers_to(g)))}" for g in groups]
         names = [name for group in groups for name in group]
-        heading = [] if self.scales.answers else ["[answers]"]
+        heading = [] if self.scales.answers else ["[answers]  # Sort each list, lowest first."]
         known = {plain(label) for name in self.usual for _, label in self.levels[name]}
         strays = [label for label in self.answers_to(names) if plain(label) not in known]
         opening = f"The order of the answers to {listing(names, 3)} is not known."
