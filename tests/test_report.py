@@ -66,7 +66,7 @@ def test_a_users_table_becomes_a_report_that_can_be_carried_on_from(tmp_path, mo
     assert page.index("separate groups") < page.index("<img") < page.index("Imputed")
     Page(folder / "report.html").check_links()
     assert "<title>Clusters in sales 📊</title>" in page
-    assert "=SUM(A1) a-?..." in pdf_text(folder)
+    assert all(name in pdf_text(folder) for name in ["sales 📊", "=SUM(A1) a-?..."])
     assert "<script" not in page
     assert str(tmp_path) not in page
 

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -93,7 +93,9 @@ def _pdf(body: str, scratch: Path) -> bytes:
 
 @cache
 def _fonts() -> typst.Fonts:
-    return typst.Fonts()
+    """The system's and matplotlib's, whose last resort keeps a letter that none has in the text."""
+    shipped = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
+    return typst.Fonts(font_paths=[str(shipped)])
 
 
 def _printed(notebooks: Sequence[NotebookNode]) -> str:
