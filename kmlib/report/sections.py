@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from kmlib.selection.consensus import Consensus
     from kmlib.selection.silhouette import Silhouettes
 
-FEATURES, CLUSTERS, COLUMNS, BULLETS = 40, 30, 20, 8  # the most that are shown
+FEATURES, CLUSTERS, COLUMNS, RULES, BULLETS = 40, 30, 20, 20, 8  # the most that are shown
 STABLE = 0.75  # Hennig's (2007) bound for the Jaccard overlap
 BORDERLINE = 0.7  # the confidence below which a row is counted as between clusters
 LEVEL = 0.05  # of significance
@@ -163,6 +163,12 @@ def rules(analysis: Analysis) -> None:
         return
     found = analysis.rules()
     if found.table.empty:
+        return
+    if len(found.table) > RULES:
+        say(
+            f"The clusters have no short set of rules: {len(found.table)} rules put "
+            f"{_percent(found.accuracy)} of the rows in their cluster."
+        )
         return
     lacking = np.setdiff1d(range(analysis.k), found.table.index)
     say(
