@@ -5,17 +5,24 @@ function render({ model, el }) {
   let drawing = false;
   function draw() {
     const field = el.contains(document.activeElement) && document.activeElement;
-    drawing = true; // a field that is removed while it is typed in reports a change
+    drawing = true; // a field loses the focus as it is removed
     el.innerHTML = model.get("value");
     drawing = false;
     const again = field && el.querySelector(`[data-key="${field.dataset.key}"]`);
-    if (again?.type === "text") again.value = field.value;
+    if (again?.type === "text" && field.value !== field.defaultValue) again.value = field.value;
     if (again) again.focus({ preventScroll: true });
   }
+  const send = (field, value) => model.send({ key: Number(field.dataset.key), value });
   el.addEventListener("change", ({ target }) => {
-    const value = target.type === "checkbox" ? target.checked : target.value;
-    if (!drawing) model.send({ key: Number(target.dataset.key), value });
+    if (target.type === "checkbox") send(target, target.checked);
   });
+  // Text that was carried over a redraw sets off no "change".
+  function finish({ target, type, key }) {
+    const typed = target.type === "text" && target.value !== target.defaultValue;
+    if (typed && !drawing && (type === "focusout" || key === "Enter")) send(target, target.value);
+  }
+  el.addEventListener("focusout", finish);
+  el.addEventListener("keydown", finish);
   model.on("change:value", draw);
   draw();
 }
