@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from kmlib.analysis.expression import kind_in, sizes_of
+from kmlib.analysis.expression import FEW_GENES, kind_in, sizes_of
 from kmlib.analysis.outcomes import outcomes
 from kmlib.analysis.profiles import cluster_means
 from kmlib.io.expression.dataset import values_of
@@ -18,7 +18,8 @@ from kmlib.io.names import find
 if TYPE_CHECKING:
     from kmlib.analysis.pipeline import Analysis
 
-FOLLOWS, PARTLY = 0.5, 0.14  # Shares of a column's variance; the second is Cohen's "large".
+FOLLOWS, PARTLY = 0.5, 0.25  # Shares of a column's variation.
+SLIGHT = 0.07  # In doublings: the deviation of two depths that are a tenth apart.
 SHALLOW = 0.2  # Of the median library size.
 _TECHNICAL = re.compile(
     r"batch|flow.?cell|platform|instrument|protocol|chemistry|library.?(sel|prep|lay|strat|type)"
@@ -70,11 +71,13 @@ def technical_effects(analysis: Analysis, batch: str | Iterable[str] | None = No
     By default the batch columns are the annotations named like one: batch, plate, lane, run,
     platform, LibrarySelection and so on. `share` is the part of a column's variation that lies
     between the clusters: eta squared, or the square of Cramér's V. `follows` is "yes" from a half,
-    "partly" from 0.14, and otherwise "no"; and "no" too where chance could give as much.
+    "partly" from a quarter, and otherwise "no"; and "no" too where chance could give as much, or
+    where the clusters' depths differ by less than a tenth.
     """
     quality, about = sample_quality(analysis), analysis.annotations
-    depth = np.log2(quality.filter(["library_size", "genes_detected"]).clip(lower=1) + 0.5)
-    columns = pd.concat([depth, quality.filter(["mean_level", "mitochondrial_share"])], axis=1)
+    columns = _depths(quality, kind_in(analysis.dataset))
+    if analysis.features.shape[1] < FEW_GENES:  # The mean of a few genes is no measure of depth.
+        columns = columns.drop(columns="mean_level", errors="ignore")
     if batch is None:
         names = [name for name, column in about.items() if _is_batch(str(name), column)]
     else:
@@ -86,7 +89,9 @@ def technical_effects(analysis: Analysis, batch: str | Iterable[str] | None = No
     share = tests.effect_size.astype(float) ** np.where(tests.effect == "eta squared", 1, 2)
     # Three against three can never be significant by permutation, although they match in full.
     beyond_chance = (tests.p.astype(float) < 0.05) | (share > 0.9)
-    grades = [beyond_chance & (share >= bound) for bound in (FOLLOWS, PARTLY)]
+    spread = (columns.std() * share**0.5).reindex(share.index)  # Between the clusters.
+    matters = beyond_chance & ~(spread < SLIGHT)
+    grades = [matters & (share >= bound) for bound in (FOLLOWS, PARTLY)]
     follows = np.select(grades, ["yes", "partly"], "no")
     return pd.DataFrame({"share": share, "p": tests.p, "follows": follows}).dropna(subset="share")
 
@@ -94,6 +99,12 @@ def technical_effects(analysis: Analysis, batch: str | Iterable[str] | None = No
 def is_technical(name: str) -> bool:
     """Whether a column so named tells how the samples were processed."""
     return bool(_TECHNICAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _depths(quality: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """The measures of depth, in doublings."""
+    depths = quality.filter(["library_size", "genes_detected", "mean_level", "mitochondrial_share"])
+    return depths if kind == "logged" else np.log2(depths.clip(lower=0) + 0.01)
 
 
 def _is_batch(name: str, column: pd.Series) -> bool:

@@ -42,7 +42,8 @@ def groupings(data: Dataset, *named: str | Iterable[str] | None) -> pd.DataFrame
         name for each in named if each for name in ([each] if isinstance(each, str) else each)
     ]
     columns = {name: about[name] for name in (find(n, list(about), "known") for n in wanted)}
-    found = {name: pool_rare(about[name]) for name in shareable_columns(about)}
+    categories = [name for name in shareable_columns(about) if not is_measurement(about[name])]
+    found = {name: pool_rare(about[name]) for name in categories}
     if len(about) <= SMALL_STUDY:  # A level of two samples is then enough.
         tripled = pd.concat([about] * 3)
         for name in shareable_columns(tripled, np.arange(len(tripled))):
@@ -57,9 +58,12 @@ def groupings(data: Dataset, *named: str | Iterable[str] | None) -> pd.DataFrame
 
 
 def closest(analysis: Analysis, groups: pd.DataFrame) -> pd.Series | None:
-    """The grouping that agrees best with the clusters, and is no batch if another is at hand."""
-    names = [name for name in groups if not is_technical(str(name))] or list(groups)
-    return groups[max(names, key=lambda name: analysis.agreement(groups[name]))] if names else None
+    """The grouping that agrees best with the clusters; of equals, one that is no batch."""
+    scores = {
+        name: (round(analysis.agreement(groups[name]), 2), not is_technical(str(name)))
+        for name in groups
+    }
+    return groups[max(scores, key=scores.__getitem__)] if scores else None
 
 
 def raw_values(analysis: Analysis) -> np.ndarray:
@@ -87,7 +91,7 @@ def quality(analysis: Analysis, samples: pd.DataFrame) -> None:
     depth = samples.iloc[:, 0]
     low, middle, high = depth.quantile([0.25, 0.5, 0.75])
     say(f"""
-        The median of {_MEASURES[str(depth.name)]} is {number(middle)}, with quartiles
+        The median {_MEASURES[str(depth.name)].removeprefix("the ")} is {number(middle)}, with quartiles
         {number(low)} and {number(high)}. The median sample correlates at
         {samples.correlation.median():.2f} with the rest of its cluster ([figure](#quality)).
         {_poor_samples(analysis, samples)}
@@ -100,13 +104,15 @@ def quality(analysis: Analysis, samples: pd.DataFrame) -> None:
 
 def effects(found: pd.DataFrame) -> None:
     """Whether the clusters follow depth or a batch."""
+    if found.empty:
+        return say(_confounding(found))
     say(f"{_confounding(found)} [Table](#effects) has the figures.")
     frame = found.drop(columns="p").set_axis(["Share between clusters", "Followed"], axis=1)
     frame.index = pd.Index([_MEASURES.get(name, name).removeprefix("the ") for name in found.index])
     caption = """The clusters against technical variables: the share of each one's variation that
-        lies between them (η², or the square of Cramér's V). Depths are on a log scale. A share that
-        chance could give is not counted as followed."""
-    table(frame.rename_axis("Variable"), "effects", caption, ".0%")
+        lies between them (η², or the square of Cramér's V). Depths are on a log scale. A variable is not
+        followed if chance could give its share, or if the clusters differ in it by under a tenth."""
+    return table(frame.rename_axis("Variable"), "effects", caption, ".0%")
 
 
 def picture(analysis: Analysis, types: pd.Series | None) -> None:
@@ -114,7 +120,7 @@ def picture(analysis: Analysis, types: pd.Series | None) -> None:
     caption = "The samples on the first two components, by cluster"
     caption += "." if types is None else f" (a) and by {text(types.name)} (b)."
     say("[Figure](#plane) shows two components. Clusters that overlap there may differ on others.")
-    with figure("plane", caption, panels=1 + (types is not None), size=(5.2, 3.3)) as axes:
+    with figure("plane", caption, panels=1 + (types is not None), size=(5, 2.8)) as axes:
         plots.clusters(analysis, ax=np.ravel(axes)[0])
         if types is not None:
             plots.components(analysis, types, ax=axes[1])
@@ -213,7 +219,7 @@ def findings(
     )
     lines = [
         f"*{text(analysis.dataset.name)}* has {count(len(analysis.matrix), 'sample')}. Without any "
-        f"labels, the test for groups on the {basis} finds **{choice.verdict}**. The study uses "
+        f"labels, the verdict on its {basis} is: **{choice.verdict}**. The study uses "
         f"$k = {k}$, {why_k}; the clusters hold {listing(f'{n:,}' for n in sizes)} samples."
     ]
     if k not in (choice.k, *choice.alternatives):
@@ -233,6 +239,10 @@ def findings(
             f"{len(_recovered(analysis, types)) or 'none'} of its {types.nunique()} types. The "
             f"baseline, min-max scaling and two components, reaches {baseline.iloc[1]:z.2f}."
         )
+    top = analysis.markers(1, only_higher=True)
+    if len(top := top[sizes[top.cluster] > 1]):
+        named = (f"{row.feature} (cluster {row.cluster})" for row in top.itertuples())
+        lines.append(f"The strongest marker of each cluster is: {listing(named)}.")
     lines.append(_poor_samples(analysis, samples))
     say("\n".join(f"- {line}" for line in lines))
 
@@ -251,7 +261,7 @@ def _poor_samples(analysis: Analysis, samples: pd.DataFrame) -> str:
     if shallow:
         words.append(f"Under a fifth of the median library size: {count(shallow, 'sample')}.")
     if odd or shallow:
-        words.append("They were clustered all the same.")
+        words.append("None was removed.")
     if lost := int((~analysis.clustered).sum()):
         words.append(f"With too few values for a cluster: {count(lost, 'sample')}.")
     return " ".join(words)

@@ -98,7 +98,10 @@ def expression_data(
         raise ValueError("There are no samples or no genes.")
     took = f"Took {count(len(about), 'sample')}"
     rest = f"as the rows to cluster, and {count(len(names), 'gene')} ({listing(names, 3)})."
-    said = [Private.of(f"{took} ({listing(about.index[:2])}, ...) {rest}", f"{took} {rest}"), *notes]
+    said = [
+        Private.of(f"{took} ({listing(about.index[:2])}, ...) {rest}", f"{took} {rest}"),
+        *notes,
+    ]
     if repeated:
         said.append(f"Kept genes that share a name, and numbered the repeats: {listing(repeated)}.")
     pairs = () if symbols is None else zip(names, symbols, strict=True)
