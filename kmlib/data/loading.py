@@ -82,6 +82,8 @@ def load(
 
     if data.sources and isinstance(data.annotations.index, pd.RangeIndex):
         data = data.indexed_by(pd.RangeIndex(len(data.ids)))
+    if scales is not None and data.kind == "table":
+        data = replace(data, kind="questionnaire")
     if isinstance(samples, pd.DataFrame):
         data = join_samples(data, frame_cells(samples.reset_index(allow_duplicates=True)), None)
     elif samples is not None:

@@ -90,8 +90,9 @@ def quality(analysis: Analysis, samples: pd.DataFrame) -> None:
     """The samples' depth and fit."""
     depth = samples.iloc[:, 0]
     low, middle, high = depth.quantile([0.25, 0.5, 0.75])
+    measure = _MEASURES[str(depth.name)].removeprefix("the ")
     say(f"""
-        The median {_MEASURES[str(depth.name)].removeprefix("the ")} is {number(middle)}, with quartiles
+        The median {measure} is {number(middle)}, with quartiles
         {number(low)} and {number(high)}. The median sample correlates at
         {samples.correlation.median():.2f} with the rest of its cluster ([figure](#quality)).
         {_poor_samples(analysis, samples)}
@@ -110,8 +111,9 @@ def effects(found: pd.DataFrame) -> None:
     frame = found.drop(columns="p").set_axis(["Share between clusters", "Followed"], axis=1)
     frame.index = pd.Index([_MEASURES.get(name, name).removeprefix("the ") for name in found.index])
     caption = """The clusters against technical variables: the share of each one's variation that
-        lies between them (η², or the square of Cramér's V). Depths are on a log scale. A variable is not
-        followed if chance could give its share, or if the clusters differ in it by under a tenth."""
+        lies between them (η², or the square of Cramér's V). Depths are on a log scale. A variable
+        is not followed if chance could give its share, or if the clusters differ in it by less
+        than a tenth."""
     return table(frame.rename_axis("Variable"), "effects", caption, ".0%")
 
 
