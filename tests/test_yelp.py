@@ -121,6 +121,6 @@ def test_an_archive_without_users_says_so(tmp_path):
 def test_a_csv_saved_again_by_a_spreadsheet_is_still_known(tmp_path):
     table = pd.read_csv(write_yelp(tmp_path / "a.csv", USERS, 2018), keep_default_na=False)
     table["yelping_since"] = pd.to_datetime(table["yelping_since"]).dt.strftime("%d/%m/%Y")
-    text = table.rename(columns=str.upper).to_csv(sep=";", index=False)
+    text = table.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False)
     (tmp_path / "a.csv").write_text(f"sep=;\n{text};;;\n", "utf-8-sig")
     assert_users(kmlib.load(tmp_path / "a.csv"))

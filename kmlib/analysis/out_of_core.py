@@ -228,7 +228,7 @@ def _load(stored: _OnDisk | _Part) -> _Part:
 def _draw(
     part: pd.DataFrame, share: float, seed: list[int]
 ) -> tuple[int, pd.DataFrame, pd.DataFrame]:
-    """The number of rows; a random share of them; and of the others, those that hold a column's ends."""
+    """The number of rows, a random share of them, and any others that hold a column's ends."""
     drawn = np.random.default_rng(seed).random(len(part)) < share
     ends = np.array(_extremes(part), np.intp)
     return len(part), part[drawn], part.iloc[ends[~drawn[ends]]]

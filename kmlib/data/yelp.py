@@ -160,6 +160,7 @@ def _csv_records(lines: Iterator[str]) -> Iterator[dict[str, str]]:
         if len(row) != len(names):
             raise ValueError(f"it has {len(row)} fields, and the header has {len(names)}")
         user = dict(zip(names, row, strict=True))
+        user["average_stars"] = user["average_stars"].replace(",", ".")  # The one fraction.
         yield user | {name: zero for name, zero in zeros.items() if user.get(name, "") in _BLANK}
 
 
