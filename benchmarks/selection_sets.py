@@ -87,11 +87,11 @@ def tiny(rng):
 
 def planted(rng, sizes, d, apart, spreads=1.0):
     """Normal groups whose two closest centres are `apart` standard deviations apart."""
-    while True:
-        centres = rng.normal(size=(len(sizes), d))
-        gaps = np.linalg.norm(centres[:, None] - centres, axis=2)[np.triu_indices(len(sizes), 1)]
-        if gaps.min() > gaps.max() / (3 if d > 1 else 20):
-            break
+    tries = rng.normal(size=(1000 if d < 10 else 5, len(sizes), d))
+    first, second = np.triu_indices(len(sizes), 1)
+    gaps = np.linalg.norm(tries[:, first] - tries[:, second], axis=2)
+    best = np.minimum(gaps.min(axis=1) / gaps.max(axis=1), 1 / 3).argmax()  # evenly enough placed
+    centres, gaps = tries[best], gaps[best]
     groups = np.repeat(range(len(sizes)), sizes)
     noise = rng.normal(size=(len(groups), d)) * np.broadcast_to(spreads, len(sizes))[groups, None]
     return centres[groups] * apart / gaps.min() + noise

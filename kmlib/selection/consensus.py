@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from kmlib._common.validation import TooFewRows, as_count, as_generator, as_weights
 from kmlib._engine.distances import find_nearest
+from kmlib._engine.result import Clustering
 from kmlib._engine.threads import map_tasks
 from kmlib.clustering import Settings, fit
 from kmlib.selection.common import as_points, narrowed, stratified
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 SHARE = 0.8  # of the rows, in each resample
 ROWS = 10_000  # in one resample, at most
+STARTS, CLOSE = 10, 1.03  # for a resample: the most, and the ratio of SSEs that ends them
 MATRIX_ROWS = 1_000  # a picture cannot show more
 AMBIGUOUS = 0.1, 0.9  # a pair whose consensus lies between is neither together nor apart
 
@@ -95,7 +97,8 @@ def consensus(
     """
     points = narrowed(as_points(X))
     weights = as_weights(sample_weight, len(points))
-    ks = sorted({as_count(each, "k", 2) for each in (k if isinstance(k, Iterable) else [k])})  # type: ignore[list-item]
+    given = k if isinstance(k, Iterable) else [k]
+    ks = sorted({as_count(each, "k", 2) for each in given})
     if not ks:
         raise ValueError("k is empty: give a number of clusters, or several.")
     resamples = as_count(resamples, "resamples", 2)
@@ -105,14 +108,17 @@ def consensus(
 
 def _at_k(X: np.ndarray, k: int, weights: np.ndarray | None, resamples: int, seed: int) -> _AtK:
     rng = as_generator(seed)
-    labels = fit(X, k, weights, Settings(random_state=seed)).labels
+    whole = fit(X, k, weights, Settings(random_state=seed))
+    labels, costs = find_nearest(X, whole.centers.astype(np.float64))
+    costs *= 1 if weights is None else weights
     rows, stands_for = stratified(labels, MATRIX_ROWS, rng)
     counted = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
     size = min(round(SHARE * len(counted)), ROWS)
 
     def resample(rng: np.random.Generator) -> np.ndarray:
         drawn = rng.choice(counted, size, replace=False)
-        centers = _centers(X[drawn], k, None if weights is None else weights[drawn], rng)
+        theirs = None if weights is None else weights[drawn]
+        centers = _centers(X[drawn], k, theirs, costs[drawn].sum(), rng)
         return find_nearest(X, centers, measure=False)[0]
 
     # A row's companions are counted from the cross table of two labellings, so no pair is stored.
@@ -130,13 +136,18 @@ def _at_k(X: np.ndarray, k: int, weights: np.ndarray | None, resamples: int, see
     return _AtK(labels, confidence, rows[order], matrix, _ambiguous(matrix, stands_for[order]))
 
 
-def _centers(X: np.ndarray, k: int, weights: Any, rng: np.random.Generator) -> np.ndarray:
-    """The centres from one start. A sample may have lost some of a table's few distinct rows."""
+def _centers(
+    X: np.ndarray, k: int, weights: Any, known: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Centres from fresh starts, until one comes close to a `known` SSE. Otherwise the consensus
+    would count poor local minima as doubt about the groups."""
+    fits: list[Clustering] = []
     try:
-        found = fit(X, k, weights, Settings(tol=1e-4, refine=False, random_state=rng)).centers
-    except TooFewRows:
-        found = np.unique(X, axis=0)
-    return found.astype(np.float64)
+        while not fits or (len(fits) < STARTS and fits[-1].sse > CLOSE * known):
+            fits.append(fit(X, k, weights, Settings(tol=1e-3, refine=False, random_state=rng)))
+    except TooFewRows:  # The sample has lost some of a table's few distinct rows.
+        return np.unique(X, axis=0).astype(np.float64)
+    return min(fits, key=lambda found: found.sse).centers.astype(np.float64)
 
 
 def _together(labellings: np.ndarray, k: int) -> np.ndarray:

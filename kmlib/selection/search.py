@@ -104,8 +104,7 @@ def _overlapping(comparison: "pd.DataFrame", separate: int) -> int:
     if not (comparison["excess"] > MARGIN).any():
         return 1
     best, gap = int(comparison["score"].idxmax()), comparison["gap"]
-    gain = gap[best] - comparison["gap_error"][best] - gap.get(separate, -np.inf)
-    return best if gain > MARGIN else 1
+    return best if gap[best] - gap.get(separate, -np.inf) > MARGIN / 2 else 1
 
 
 def _alternatives(comparison: "pd.DataFrame", k: int, separate: int) -> tuple[int, ...]:
@@ -123,15 +122,16 @@ def _alternatives(comparison: "pd.DataFrame", k: int, separate: int) -> tuple[in
 
 def _following(groups: np.ndarray, clusterings: list[np.ndarray]) -> int:
     """The k whose fit follows the separate groups. That is their number, unless that fit misses one
-    and another shows them all, or passes over only a few rows."""
+    and another agrees with them closely."""
     k, crossed = min(int(groups.max()) + 1, MOST), {}
     for j, labels in enumerate(clusterings[1 : k + 2], 2):
         counts = np.zeros((j, groups.max() + 2))
         np.add.at(counts, (labels, groups), 1)
         crossed[j] = counts[:, :-1]  # The last column holds the outliers, labelled -1.
-    showing = (j for j, counts in crossed.items() if _shows(counts))
-    nearly = (j for j, counts in crossed.items() if _jaccard(counts) > 0.98)
-    return next(showing, 0) or next(nearly, k)
+    if k not in crossed or _shows(crossed[k]):
+        return k
+    best = max(crossed, key=lambda j: _jaccard(crossed[j]))
+    return best if _jaccard(crossed[best]) > 0.9 else k
 
 
 def _shows(counts: np.ndarray) -> bool:
