@@ -142,6 +142,10 @@ def not_normal(rng, k):
     return centres + rng.gamma(2, 0.71, centres.shape)
 
 
+def on_a_grid(rng, k):
+    return rng.normal(8 * np.transpose(np.divmod(np.arange(k), 6)).repeat(30, axis=0))
+
+
 NO_GROUPS = {
     "Gaussian": gaussian,
     "Uniform": uniform,
@@ -170,4 +174,8 @@ CLOSE_GROUPS = {
     "5 deviations apart": partial(unequal, low=100, apart=(5, 5)),
     "4 deviations apart": partial(unequal, low=100, apart=(4, 4)),
     "3 deviations apart": partial(unequal, low=100, apart=(3, 3)),
+}
+MANY_GROUPS = {
+    "On a grid": on_a_grid,
+    "In 10 columns": lambda rng, k: planted(rng, rng.integers(15, 60, k), 10, 8),
 }

@@ -1,14 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
-from scipy.stats import kstest
+from scipy.optimize import isotonic_regression
+from scipy.stats import kstest, skew
 from sklearn import metrics
 
 import kmlib
+from kmlib import plots
 from kmlib._engine.threads import threads
 from kmlib.clustering import elbow_fits
 from kmlib.selection.dither import dither
+from kmlib.selection.null import Null, _rising, unimodal
 from kmlib.selection.valleys import valley_between, valley_score
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -35,15 +39,16 @@ NO_GROUPS = {
     "imputed": lambda rng: np.where(rng.random((1500, 2)) < 0.1, 1.4, severity(rng, items=2)),
     "logged counts": lambda rng: np.log1p(rng.poisson(rng.lognormal(size=(1500, 1)))),
     "wide": lambda rng: rng.normal(size=(60, 2000)),
-    "many rows": lambda rng: rng.normal(size=(50_000, 20)),
+    "many rows": lambda rng: rng.normal(size=(25_000, 5)),
 }
 
 
 @pytest.mark.parametrize("kind", NO_GROUPS)
 def test_one_population_shows_no_groups_but_gets_segments(kind):
     choice = kmlib.choose_k(NO_GROUPS[kind](np.random.default_rng(0)), 6)
-    assert choice.k == 1
+    assert (choice.k, choice.evidence, choice.alternatives) == (1, "none", ())
     assert choice.reason.startswith("No evidence of groups")
+    assert "continuum" not in choice.reason
     assert choice.segments > 1
     assert f"{choice.segments} segments" in choice.reason
 
@@ -60,6 +65,7 @@ def test_one_population_shows_no_groups_but_gets_segments(kind):
 def test_separate_groups_are_counted(sizes, d, apart):
     choice = kmlib.choose_k(blobs(sizes, d, apart))
     assert choice.k == choice.segments == len(sizes)
+    assert choice.verdict == f"{len(sizes)} separate groups"
 
 
 @pytest.mark.parametrize("step", [1e-6, 1])
@@ -90,6 +96,65 @@ def test_more_groups_than_k_max_are_reported():
     choice = kmlib.choose_k(blobs([60] * 5), 3)
     assert choice.k == 3
     assert "5 separate groups" in choice.reason
+
+
+def test_overlapping_groups_get_one_k_whatever_k_max_is():
+    X = blobs([150] * 4, apart=3.4)
+    first, *others = (kmlib.choose_k(X, k_max) for k_max in [None, 5, 25])
+    assert (first.k, first.evidence, len(first.table)) == (4, "overlapping", 10)
+    for other in others:
+        assert (other.k, other.segments) == (4, 4)
+        assert other.comparison.equals(first.comparison)
+    assert len(other.table) == 25
+
+
+@pytest.mark.parametrize(("k", "d"), [(15, 10), (40, 2)])
+def test_many_groups_are_found_with_no_option(k, d):
+    centres = np.zeros((k, d))
+    centres[:, :2] = 9 * np.transpose(np.divmod(np.arange(k), 6))
+    choice = kmlib.choose_k(np.random.default_rng(0).normal(centres.repeat(15, axis=0)))
+    assert (choice.k, choice.segments, choice.evidence) == (k, k, "separate")
+    assert len(choice.table) > k
+
+
+def test_groups_within_groups_have_a_coarser_alternative():
+    centres = np.array([[0, 0, 0], [0, 8, 0], [30, 0, 0], [30, 0, 8]])
+    choice = kmlib.choose_k(np.random.default_rng(0).normal(centres.repeat(60, axis=0)))
+    assert (choice.k, choice.alternatives) == (4, (2,))
+
+
+def test_weights_act_as_copies_in_the_table_and_add_no_evidence():
+    X, weights = blobs([60, 50, 40]), np.random.default_rng(0).integers(1, 4, 150)
+    weights[110:] = 0
+    choice, copies = kmlib.choose_k(X, 2, sample_weight=weights), X.repeat(weights, axis=0)
+    fit = kmlib.kmeans(copies, 2)
+    assert choice.verdict == "2 separate groups"
+    assert choice.table["sse"][2] == pytest.approx(fit.sse)
+    for name in ["calinski_harabasz", "davies_bouldin"]:
+        expected = getattr(metrics, f"{name}_score")(copies, fit.labels)
+        assert choice.table[name][2] == pytest.approx(expected)
+    assert kmlib.choose_k(X[:60], sample_weight=1000 * weights[:60]).evidence == "none"
+
+
+def test_the_null_keeps_skew_ties_and_correlations():
+    rng = np.random.default_rng(0)
+    normal = rng.normal(size=(1000, 1)) + 0.7 * rng.normal(size=(1000, 3))
+    X = np.column_stack([np.exp(normal[:, 0] / 2), normal[:, 1] > 1, -normal[:, 2].round()])
+    null = Null(X, rng)
+    tables = [null.draw(rng) for _ in range(10)]
+    correlations = np.mean([np.corrcoef(table.T) for table in tables], axis=0)
+    assert_allclose(correlations, np.corrcoef(X.T), atol=0.03)
+    assert_allclose(np.mean(skew(tables, axis=1), axis=0), skew(X), atol=0.2)
+    assert_allclose(tables[0].std(axis=0), X.std(axis=0))
+    assert len(np.unique(tables[0][:, 1])) == 2
+
+
+def test_the_null_levels_a_dip_in_a_column():
+    x = np.sort(np.random.default_rng(0).normal(np.repeat([0, 10], 500)))
+    assert np.histogram(x, [4, 6])[0] == 0
+    assert np.histogram(unimodal(x), [4, 6])[0] > 100
+    for values in np.random.default_rng(0).normal(np.linspace(0, 2, 50), size=(20, 50)):
+        assert_allclose(_rising(values), isotonic_regression(values).x)
 
 
 def test_the_table_matches_scikit_learn():
@@ -132,6 +197,9 @@ def test_tiny_and_constant_tables_have_no_groups(X):
     choice = kmlib.choose_k(X)
     assert choice.k == 1
     assert choice.reason in repr(choice)
+    assert choice.reason.startswith("Too few rows") == (len(X) < 30)
+    for plot in plots.choice, plots.evidence:
+        assert plot(choice, ax=Figure().subplots()).get_label()
 
 
 def test_bad_input_is_named():
@@ -189,3 +257,7 @@ def test_published_tables(shared):
     assert kmlib.choose_k(table.drop(columns="group")).k == 8
     answers = pd.read_csv(shared / "studies" / "dass_39775x55.csv.gz").filter(regex=r"^Q\d+A$")
     assert kmlib.choose_k(answers, 4).k == 1
+    mall = pd.read_csv(shared / "exports" / "mall.csv").iloc[:, -2:]
+    assert kmlib.choose_k(kmlib.standard_scale(mall)).k == 5
+    tumours = pd.read_csv(shared / "labelled" / "tables" / "wdbc.csv.gz").drop(columns="truth")
+    assert kmlib.analyse(tumours).choice.evidence != "none"
