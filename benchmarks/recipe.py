@@ -26,12 +26,12 @@ gapminder/gapminder continent year
 """
 HELD_OUT = """
 carData/Pottery Site; MASS/Pima.tr type; MASS/painters School; MASS/survey Sex; DAAG/frogs pres.abs;
-DAAG/spam7 yesno; DAAG/ais sport; heplots/Skulls epoch; heplots/Plastic rate; heplots/Rohwer SES group;
-openintro/fastfood restaurant; openintro/epa2012 drive_sys; HSAUR/water location;
-modeldata/parabolic class; modeldata/hpc_data class; modeldata/pd_speech class; modeldata/Sacramento type;
-mosaicData/KidsFeet sex birthmonth birthyear; mosaicData/Galton sex; Stat2Data/Kids198 Sex;
-datasets/ToothGrowth dose; datasets/CO2 Type; ISLR/Default default; dslabs/stars type; ggplot2/msleep vore;
-psych/sat.act gender; carData/Salaries rank; HistData/GaltonFamilies gender
+DAAG/spam7 yesno; DAAG/ais sport; heplots/Skulls epoch; heplots/Plastic rate; heplots/Rohwer SES
+group; openintro/fastfood restaurant; openintro/epa2012 drive_sys; HSAUR/water location;
+modeldata/parabolic class; modeldata/hpc_data class; modeldata/pd_speech class; modeldata/Sacramento
+type; mosaicData/KidsFeet sex birthmonth birthyear; mosaicData/Galton sex; Stat2Data/Kids198 Sex;
+datasets/ToothGrowth dose; datasets/CO2 Type; ISLR/Default default; dslabs/stars type;
+ggplot2/msleep vore; psych/sat.act gender; carData/Salaries rank; HistData/GaltonFamilies gender
 """
 
 
@@ -70,7 +70,8 @@ def run(folder: Path | None) -> str:
     X = groups(2_000_000, 20, 5)
     X[:, :8] = np.exp(X[:, :8])
     first, second = (timed(lambda n=n: kmlib.prepare(X[:n]))[0] for n in (1_000_000, 2_000_000))
-    speed = f"Preparing 1,000,000 x 20, with eight heavy tails, takes {first:.2f} s; twice the rows, {second:.2f} s."
+    speed = f"Preparing 1,000,000 x 20, with eight heavy tails, takes {first:.2f} s"
+    speed += f"; twice the rows, {second:.2f} s."
     return f"{markdown([dict(zip(header, line, strict=True)) for line in lines])}\n\n{speed}"
 
 

@@ -49,6 +49,7 @@ INPUTS = {
     "dollars": (NUMBERS.assign(income=NUMBERS["income"].map("${:,.0f}".format)), {}),
     "yes and no": (TABLE, {"columns": "income,age,member"}),
     "truths": (NUMBERS.assign(m=TABLE["member"] == "yes"), {"columns": "income,m"}),
+    "a real 99": (NUMBERS.assign(age=[99, 99, *NUMBERS["age"][2:]]), {"missing": "none"}),
     "a series": (TABLE["income"], {}),
     "a list": (TABLE["income"].tolist(), {}),
     "float32": (NUMBERS.to_numpy(np.float32), {}),

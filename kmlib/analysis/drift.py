@@ -1,6 +1,7 @@
 """Compare new rows with those that a model was fitted on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,13 +21,15 @@ class Reference:
     deviation: np.ndarray
     low: np.ndarray  # A little beyond all but the few most extreme values.
     high: np.ndarray
-    small: np.ndarray  # Half the size of the smallest values that are not 0, and twice the largest.
+    small: np.ndarray  # Half the least size but 0, and twice the greatest; again but for a few.
     large: np.ndarray
+    floor: np.ndarray  # Well beyond every value.
+    ceiling: np.ndarray
 
 
-def fit_reference(sample: np.ndarray, logged: np.ndarray) -> Reference:
-    """Summarise these rows of features. A `logged` one has a tail, so its range is left wider."""
-    X = np.sort(sample.astype(float), axis=0)
+def fit_reference(features: np.ndarray, rows: Any, logged: np.ndarray) -> Reference:
+    """Summarise the features, mostly by these rows. The range of a `logged` one is left wider."""
+    X = np.sort(features[rows].astype(float), axis=0)
     sizes = np.sort(np.where(X == 0, np.nan, abs(X)), axis=0)
 
     def ends(X: np.ndarray) -> np.ndarray:
@@ -35,12 +38,17 @@ def fit_reference(sample: np.ndarray, logged: np.ndarray) -> Reference:
         return np.nan_to_num(np.take_along_axis(X, np.array([cuts, counts - 1 - cuts]), axis=0))
 
     (low, high), (small, large), frame = ends(X), ends(sizes), pd.DataFrame(X)
-    margin, moments = 0.1 * (high - low), np.nan_to_num([frame.mean(), frame.std(ddof=0)])
-    parts = [*moments, low - margin, high + margin + 2 * abs(high) * logged, small / 2, large * 2]
-    digits = 10 ** (np.floor(np.log10(np.where(high > low, high - low, 1))) - 3)
-    parts[2:4] = np.floor(parts[2] / digits) * digits, np.ceil(parts[3] / digits) * digits
-    parts[4:] = [np.array([float(f"{size:.1e}") for size in part]) for part in parts[4:]]
-    return Reference(*parts)
+    least, most = np.nan_to_num([np.fmin.reduce(features), np.fmax.reduce(features)]).astype(float)
+    bulk = _widened(low, high + 2 * abs(high) * logged, 0.1 * (high - low))
+    sizes = np.array([[float(f"{size:.1e}") for size in end] for end in (small / 2, large * 2)])
+    moments = np.nan_to_num([frame.mean(), frame.std(ddof=0)])
+    return Reference(*moments, *bulk, *sizes, *_widened(least, most, (most - least) / 4))
+
+
+def _widened(low: np.ndarray, high: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    """A range with a margin, rounded outwards."""
+    step = 10 ** np.floor(np.log10(np.where(margin > 0, margin, 1e-9)))
+    return np.array([np.floor((low - margin) / step), np.ceil((high + margin) / step)]) * step
 
 
 def drift_table(features: pd.DataFrame, fitted: Reference) -> pd.DataFrame:
@@ -76,7 +84,7 @@ def refuse_other_units(features: pd.DataFrame, fitted: Reference, checked: np.nd
     standardised = (abs(X.mean()) < 0.05) & (abs(X.std() - 1) < 0.06)
     was_not = (abs(fitted.mean) > fitted.deviation / 2 + 0.5) | (fitted.deviation > 3)
     far = outside & (enough | (beyond > 30)) | many_sizes & (beyond > 1)
-    far = (far | enough & standardised.to_numpy() & was_not) & checked & (fitted.high > fitted.low)
+    far = (far | enough & standardised.to_numpy() & was_not) & checked & (fitted.deviation > 0)
     if far.any():
         cases = [
             f"{shorten(X.columns[j], 30)} ({middle[j]:.3g}, not {fitted.mean[j]:.3g})"
@@ -87,11 +95,12 @@ def refuse_other_units(features: pd.DataFrame, fitted: Reference, checked: np.nd
             f"in another unit or already scaled; their typical values: {listing(cases, 20)}. "
             "Convert them or, if they are right, add `check=False`."
         )
-    coded = (X.isin(CODES) & (X.lt(fitted.low) | X.gt(fitted.high))).loc[:, checked]
+    coded = (X.isin(CODES) & (X.lt(fitted.floor) | X.gt(fitted.ceiling))).loc[:, checked]
     strays = X.loc[:, checked].where(coded).stack().value_counts()
     if codes := [f"{code:.10g}" for code in sorted(strays.index[strays > 1 + len(X) // 500])]:
+        where, option = listing(coded.columns[coded.any()]), ",".join(codes)
         raise ValueError(
             f"The new rows hold {listing(codes)} outside the fitted range, like a code for no "
-            f'answer ({listing(coded.columns[coded.any()])}). If so, add `missing="{",".join(codes)}"`; '
-            "for real values, add `check=False`."
+            f'answer ({where}). If so, add `missing="{option}"`; for real values, add '
+            "`check=False`."
         )

@@ -92,7 +92,7 @@ class FittedRecipe:
 
     def matrix(self, features: pd.DataFrame) -> np.ndarray:
         if self.transform is None:
-            return self.step.matrix(features)
+            return np.ascontiguousarray(self.step.matrix(features))
         return self.transform.apply(features.to_numpy())
 
     def _is_features(self, frame: pd.DataFrame) -> bool:

@@ -58,7 +58,7 @@ def fit_transform(
         free = [c for c, rule in enumerate(columns) if rule.coding in MEASURED and rule.weight != 0]
         if len(free) <= metric.MOST_COLUMNS:
             fit = _with_metric(fit, X[rows], free)
-        if 2 < len(flags := [c for c, rule in enumerate(columns) if rule.coding == "yes/no"]):
+        if len(flags := [c for c, rule in enumerate(columns) if rule.coding == "yes/no"]) > 2:
             fit = _with_flag_weights(fit, X[rows], flags)
     given = [fit.weights[c] if r.weight is None else r.weight for c, r in enumerate(columns)]
     return replace(fit, weights=np.array(given, float))
@@ -149,7 +149,7 @@ def _plainly_scaled(
 
 
 def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
-    """Learn the weights and the metric of the continuous measurements. Their total variance stays."""
+    """Learn the weights and metric of the continuous measurements. Their total variance stays."""
     values = {c: _known(x) for c, x in zip(free, fit.placed(X)[:, free].T, strict=True)}
     mixed = [c for c in free if distribution.is_continuous(values[c], CODE_LEVELS)]
     if len(mixed) < 2:
@@ -177,7 +177,7 @@ def _with_metric(fit: Transform, X: np.ndarray, free: list[int]) -> Transform:
 
 @serial_blas()
 def _with_flag_weights(fit: Transform, X: np.ndarray, flags: list[int]) -> Transform:
-    """Any yes/no item splits the rows cleanly, but shows groups only as far as others agree with it.
+    """Any yes/no item splits the rows cleanly, but shows groups only as far as others agree.
     So each is weighted by its strongest correlation. Their total variance stays."""
     Z = fit.scaled(X)[:, flags]
     deviations = Z.std(axis=0)

@@ -11,8 +11,8 @@ from kmlib._engine.blas import serial_blas
 
 ROWS = 600  # That the metric is learned on.
 MOST_COLUMNS = 200
-# Each of n rows has √n neighbours. Those beyond twice the usual distance to the fifth nearest may be
-# in another group, and count as if they were at that distance.
+# Each of n rows has √n neighbours. Those beyond twice the usual distance to the fifth nearest may
+# be in another group, and count as if they were at that distance.
 NEAREST, REACH = 5, 2
 ROUNDS = 6
 # Data without groups would be whitened too, and lose its main axis. So the metric is applied only

@@ -55,7 +55,7 @@ class Model:
         return for_every_row({"cluster": labels}, usable, data.annotations.index)["cluster"]
 
     def assignments(self, rows: Any, *, check: bool = True, **reading: Any) -> pd.DataFrame:
-        """Each row's `cluster`, `distance` from its centre, `confidence`, and whether it is `odd`."""
+        """Each row's `cluster`, `distance` from it, `confidence`, and whether it is `odd`."""
         data, usable = self._read(rows, check, reading)
         matrix = self.embed(usable.features) if len(usable.features) else self.centers[:0]
         return self.assign(matrix, usable, data.annotations.index)
@@ -80,7 +80,7 @@ class Model:
         matrix = self.fitted.matrix(features)
         if self.components is None:
             return matrix
-        return self.components.transform(matrix)[:, : self.centers.shape[1]]
+        return self.components.apply(matrix)[:, : self.centers.shape[1]]
 
     def assign(self, matrix: np.ndarray, rows: Rows, index: pd.Index) -> pd.DataFrame:
         """`assignments` for rows that are already prepared."""

@@ -25,7 +25,7 @@ from kmlib.analysis.preparation import Preparation, fit_recipe
 from kmlib.analysis.recipe import Recipe, Rule, as_recipe
 from kmlib.analysis.starts import starting_centers
 from kmlib.data import Dataset, as_dataset, load
-from kmlib.decomposition import Components, fit_pca
+from kmlib.decomposition import Components, principal_components
 
 if TYPE_CHECKING:
     from kmlib._engine.result import Clustering
@@ -125,7 +125,7 @@ class Space:
         prepared = self.preparation.fitted.matrix(features)
         if self.n_components is None:
             return prepared
-        return self.components.transform(prepared)[:, : self.n_components]
+        return self.components.apply(prepared)[:, : self.n_components]
 
     def choose_k(self, k_max: int | None = None, *, random_state: int = 0) -> Choice:
         """The verdict on this space's groups."""
@@ -233,7 +233,7 @@ class Analysis(Description, Space):
             self.names,
             sizes / sizes.sum(),
             *fit_spread(self.matrix[rows], centers),
-            fit_reference(features.to_numpy()[rows], logged),
+            fit_reference(features.to_numpy(), rows, logged),
         )
 
     def assignments(self) -> pd.DataFrame:
@@ -311,8 +311,8 @@ def project(
         n_components = own or getattr(preparation.step, "n_components", None)
     kept = None if n_components in (None, "all") else as_count(n_components, "n_components")
     prepared = preparation.matrix
-    components = fit_pca(prepared, max(kept or 1, min(2, *prepared.shape)))
-    scores = components.transform(prepared)
+    components = principal_components(prepared, max(kept or 1, min(2, *prepared.shape)))
+    scores = components.apply(prepared)
     matrix = prepared if kept is None else np.ascontiguousarray(scores[:, :kept])
     return Space(data, preparation, components, kept, matrix, scores[:, :2])
 

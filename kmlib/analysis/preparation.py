@@ -167,7 +167,8 @@ def _complete(
         from kmlib.analysis.expression import fit_expression
 
         step: Any = fit_expression(data, given.genes)
-        rules = as_read(data, list(step.inputs)) | aside
+        rules = as_read(data, list(step.inputs))
+        rules |= {name: rule for name, rule in aside.items() if name in rules}
         gene = Rule("feature", "gene", "log", 1.0, "among the most variable")
         return replace(given, columns=rules | dict.fromkeys(step.inputs, gene)), step
     rules = as_read(data)
@@ -218,9 +219,9 @@ def _with_weights(
         name = find(weights or columns[0], names, "weights")
         rules[name], source = Rule("weight", reason="each row's weight"), f" by {name}"
         weights = data.column(name)
-    elif isinstance(weights, pd.Series) and not weights.index.equals(data.annotations.index):
-        if weights.index.is_unique and data.annotations.index.isin(weights.index).all():
-            weights = weights.reindex(data.annotations.index)
+    elif isinstance(weights, pd.Series) and weights.index.is_unique:
+        index = data.annotations.index  # By label where that is possible, and else by position.
+        weights = weights.reindex(index) if index.isin(weights.index).all() else weights
     try:
         values = np.array(pd.to_numeric(pd.Series(weights).astype(object)), float)
     except (ValueError, TypeError) as error:

@@ -125,7 +125,7 @@ class Recipe:
             draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
 
     def to_text(self, most: int = 60) -> str:
-        """The table for a terminal. Past `most` columns, those that are treated alike share a line."""
+        """The table for a terminal. Past `most` columns, those treated alike share a line."""
         groups: dict[Any, list[str]] = {}
         for name, rule in self.columns.items():
             key = name if len(self.columns) <= most else replace(rule, weight=None)

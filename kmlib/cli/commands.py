@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -146,13 +147,15 @@ def report(given: Arguments) -> None:
     if "threads" in given:  # the notebook runs in a process of its own
         os.environ["OMP_NUM_THREADS"] = str(given["threads"])
     study = _pick(given, ["known", "batch", "cohort"])
-    folder = report_on(
-        given["data"],
-        **_pick(given, ["k", "output", "outcomes"]),
-        **({"parameters": study} if study else {}),
-        load_options=_pick(given, READING),
-        analyse_options=_pick(given, [*PROJECTING, *FITTING, "names"]),
-    )
+    with redirect_stdout(io.StringIO()) as findings:
+        folder = report_on(
+            given["data"],
+            **_pick(given, ["k", "output", "outcomes"]),
+            **({"parameters": study} if study else {}),
+            load_options=_pick(given, READING),
+            analyse_options=_pick(given, [*PROJECTING, *FITTING, "names"]),
+        )
+    say(findings.getvalue().splitlines())
     say([f"Saved the report to {folder / 'report.html'} and {folder / 'report.pdf'}"])
 
 
