@@ -6,10 +6,10 @@ import ipywidgets as widgets
 
 import kmlib
 from kmlib._common.options import SCALES
+from kmlib._common.seedings import NAMES
 from kmlib._common.wording import shorten
 from kmlib.explorer.saving import FILES
 from kmlib.explorer.session import Fit
-from kmlib.seeding import SEEDINGS
 
 if TYPE_CHECKING:
     from kmlib.explorer.panel import Explorer
@@ -37,7 +37,7 @@ def make() -> dict[str, Any]:
         "search": widgets.Text(placeholder="Find a column"),
         "scale": widgets.Dropdown(options=list(SCALES), description="Scaling"),
         "n_components": widgets.Dropdown(description="Components"),
-        "init": widgets.Dropdown(options=list(SEEDINGS), description="Seeding"),
+        "init": widgets.Dropdown(options=NAMES, description="Seeding"),
         "random_state": widgets.BoundedIntText(0, 0, 10**9, description="Seed"),
         "refine": widgets.Checkbox(True, description="Refine by swaps", indent=False),
         "folder": widgets.Text(description="Folder"),

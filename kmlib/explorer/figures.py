@@ -152,9 +152,9 @@ def scatter(
         "legend": LEGEND | ({} if beside else BELOW),
         "annotations": _numbers(points[:, drawn], fit.labels[drawn]) if by == CLUSTER else [],
     }
-    for side, axis, ends in zip(["xaxis", "yaxis"], [x, y], view or [None, None], strict=True):
+    for j, (side, axis) in enumerate({"xaxis": x, "yaxis": y}.items()):
         title = {"text": text(rows.values(axis).name, 36), "standoff": 6, "font": {"size": 11}}
-        layout[side] = AXIS | {"title": title, "range": ends, "autorange": ends is None}
+        layout[side] = AXIS | {"title": title, "range": view and view[j], "autorange": not view}
     return {"data": traces, "layout": layout, "config": {"displayModeBar": True}}
 
 

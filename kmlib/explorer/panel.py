@@ -19,7 +19,7 @@ from IPython.display import display
 from kmlib._common.wording import listing
 from kmlib.analysis.pipeline import Analysis
 from kmlib.explorer import figures, saving, tables
-from kmlib.explorer.rows import Rows
+from kmlib.explorer.rows import Rows, Variable
 from kmlib.explorer.session import Fit, Fitter, Settings
 from kmlib.explorer.sources import Source
 
@@ -97,7 +97,7 @@ class Explorer(widgets.VBox):
         return f"<Explorer of {self._fit.settings.source.title}>"
 
     def _listen(self) -> None:
-        def on(names: str, action: Callable[[Any], None], trait: str = "value") -> None:
+        def on(names: str, action: Callable[[Any], Any], trait: str = "value") -> None:
             for name in names.split():
                 self.controls[name].observe(lambda c: self._setting or action(c.new), trait)
 
@@ -183,8 +183,8 @@ class Explorer(widgets.VBox):
         return controls.TABS[self.controls["tabs"].selected_index]
 
     @property
-    def _axes(self) -> tuple[Any, ...]:
-        return tuple(self.controls[name].value for name in ["x", "y", "colour"])
+    def _axes(self) -> tuple[Variable, Variable, Variable]:
+        return self.controls["x"].value, self.controls["y"].value, self.controls["colour"].value
 
     @property
     def _mask(self) -> np.ndarray | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kmlib._common.seedings import DEFAULT
 from kmlib._common.validation import TooFewRows, as_count
 from kmlib._common.wording import shorten
 from kmlib.analysis.pipeline import Analysis, project
@@ -15,7 +16,6 @@ from kmlib.explorer.rows import Rows
 from kmlib.explorer.sources import Source
 from kmlib.explorer.tracking import Colours, carried
 from kmlib.plots.colours import palette
-from kmlib.seeding import DEFAULT
 
 MOST_CLUSTERS = 200
 

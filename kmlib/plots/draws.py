@@ -6,11 +6,13 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 import kmlib
+from kmlib._common.seedings import AFK_MC2, GREEDY, MCMC, PLUS_PLUS, RANDOM
 from kmlib._common.validation import as_count, as_matrix
 from kmlib.plots import canvas
 from kmlib.plots.colours import BLUE
+from kmlib.seeding import AFK_MC2_LENGTH, greedy_trials, mcmc_length
 
-METHODS = ["random", "k-means++", "greedy-k-means++", "mcmc", "afk-mc2"]
+METHODS = [RANDOM, PLUS_PLUS, GREEDY, MCMC, AFK_MC2]
 MAX_ROWS = 3_000  # the greedy rule and the chains need a table of all pairs of rows
 MAX_DRAWS = 24
 
@@ -18,7 +20,7 @@ MAX_DRAWS = 24
 def chances(
     X: ArrayLike,
     centers: ArrayLike,
-    method: str = "k-means++",
+    method: str = PLUS_PLUS,
     *,
     k: int | None = None,
     chain_length: int | None = None,
@@ -33,13 +35,13 @@ def chances(
     cost = kmlib.nearest(rows, centres)[1]
     if not cost.any():
         raise ValueError("every row is a centre already")
-    if method == "random":
+    if method == RANDOM:
         return (cost > 0) / np.count_nonzero(cost)
-    if method == "k-means++":
+    if method == PLUS_PLUS:
         return cost / cost.sum()
-    if method == "greedy-k-means++":
-        return _best_of(2 + int(np.log(k)), rows, cost)
-    default = 200 if method == "afk-mc2" else int(np.ceil(1 + 80 * np.log(40 * k)))
+    if method == GREEDY:
+        return _best_of(greedy_trials(k), rows, cost)
+    default = AFK_MC2_LENGTH if method == AFK_MC2 else mcmc_length(k)
     length = default if chain_length is None else as_count(chain_length, "chain_length")
     return _chain_end(method, length, kmlib.nearest(rows, centres[:1])[1], cost)
 
@@ -58,7 +60,7 @@ def _chain_end(method: str, length: int, from_first: np.ndarray, cost: np.ndarra
     """Push the first state's distribution through the chain's transition matrix."""
     n, free = len(cost), cost > 0
     q = from_first / (2 * from_first.sum()) + 1 / (2 * n)
-    if method == "mcmc":
+    if method == MCMC:
         p, accept = np.full(n, 1 / n), np.exp(np.minimum(cost - cost[:, None], 0))
     else:
         worth = cost / q
@@ -74,7 +76,7 @@ def _chain_end(method: str, length: int, from_first: np.ndarray, cost: np.ndarra
 def next_center(
     X: ArrayLike,
     centers: ArrayLike,
-    method: str = "k-means++",
+    method: str = PLUS_PLUS,
     *,
     ax: Axes | None = None,
     title: str | None = None,
@@ -93,7 +95,7 @@ def next_center(
 def seeding(
     X: ArrayLike,
     k: int,
-    method: str = "k-means++",
+    method: str = PLUS_PLUS,
     *,
     random_state: int = 0,
     ax: Axes | None = None,
