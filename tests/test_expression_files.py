@@ -55,6 +55,7 @@ LAYOUTS = {
     "cBioPortal": tsv(before(Entrez_Gene_Id=range(600)), index_label="Hugo_Symbol"),
     "R": tsv(COUNTS.assign(width=1500), index_label=False),
     "samples in rows": COUNTS.T.assign(batch=[1, 2] * 3, no_feature=5).to_csv(index_label="sample"),
+    "genes last": COUNTS.assign(gene_id=COUNTS.index).to_csv(index=False),
     "GCT": GCT,
     "GEO": GEO,
 }
@@ -107,8 +108,9 @@ def test_gct_1_3_describes_its_samples(saved):
         (GEO[:-500], "cut short"),
         (GEO.split("ENSG")[0] + "!series_matrix_table_end\n", "supplementary file"),
         (LAYOUTS["HTSeq"].replace("\nENSG00000000009\t", "\nENSG00000000009\tx"), "Row 11.*S00"),
+        (LAYOUTS["R"].replace("\n", "\t\n"), "header shifted"),
     ],
-    ids=["GCT", "GEO", "GEO without values", "text"],
+    ids=["GCT", "GEO", "GEO without values", "text", "shifted"],
 )
 def test_a_damaged_file_is_refused(saved, text, message):
     with pytest.raises(ValueError, match=message):

@@ -75,7 +75,7 @@ def heatmap(
     scale.set_label("Standard deviations from the gene's mean", size="small")
     if legend:
         for handle, text in zip(legend, _legend(ax, legend, None).get_texts(), strict=True):
-            text.set_fontweight("normal" if handle.get_facecolor()[3] else "bold")
+            text.set_fontweight("normal" if handle.get_facecolor()[-1] else "bold")
     some = f" ({len(rows):,} of {len(labels):,} drawn)" * (len(rows) < len(labels))
     summary = f"{len(genes)} genes by {len(rows)} samples, from {genes[0]} to {genes[-1]}"
     return canvas.label(ax, f"Samples by cluster{some}", "", title, summary)

@@ -32,16 +32,18 @@ def read_gct(text: str, **roles: Any) -> ExpressionData:
     except (ValueError, IndexError):
         raise ValueError("A GCT file's second line must count its genes and samples.") from None
     cells = _cells(f"{header}\n{body}", above=2 + len(described))
-    if len(cells.rows) != n_genes or len(cells.names) <= n_samples:
+    first = 1 + (more[0] if more else 1)  # The id, and what describes the genes, come before.
+    if len(cells.rows) != n_genes or len(cells.names) != first + n_samples:
         raise ValueError(
             f"This GCT file declares {n_genes:,} genes and {n_samples:,} samples, but its table "
-            f"has {len(cells.rows):,} rows and {len(cells.names):,} columns. Is it cut short?"
+            f"has {len(cells.rows):,} and {len(cells.names) - first:,}. Is it cut short?"
         )
-    about = cells.names[1:-n_samples]
-    data = genes_in_rows(cells, **roles | {"id": roles["id"] or cells.names[0]}, about_genes=about)
+    about = cells.names[1:first]
+    roles["id"] = roles["id"] or cells.names[0]
+    data = genes_in_rows(cells, **roles, about_genes=about)
     rows = csv.reader(described, delimiter=cells.separator)
-    fields = [(row[0], row[1 + len(about) :]) for row in rows if row]
-    return _described(data, cells.names[-n_samples:], fields)
+    fields = [(row[0], row[first:]) for row in rows if row]
+    return _described(data, cells.names[first:], fields)
 
 
 def read_series_matrix(text: str, **roles: Any) -> ExpressionData:
@@ -56,7 +58,8 @@ def read_series_matrix(text: str, **roles: Any) -> ExpressionData:
             "sequencing. Read the counts from the series' supplementary file."
         )
     cells = _cells(table.rstrip('"'), above=head.count("\n") + 1)
-    data = genes_in_rows(cells, **roles | {"id": roles["id"] or cells.names[0]})
+    roles["id"] = roles["id"] or cells.names[0]
+    data = genes_in_rows(cells, **roles)
     samples = cells.names[1:]
     fields: dict[str, list[str]] = {}
     lines = (line for line in head.splitlines() if line.lstrip('"').startswith("!Sample_"))

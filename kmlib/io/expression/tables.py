@@ -53,7 +53,8 @@ def read_table(
     if (sure and transpose) or (
         transpose is not False and _genes_are_rows(named, transpose, has_sheet, roles["id"])
     ):
-        return genes_in_rows(named, **roles | {"index": None})
+        roles["index"] = None
+        return genes_in_rows(named, **roles)
     if sure:
         return genes_in_columns(cells, **roles)
     if not transpose and len(cells.names) >= MANY_GENES and roles["columns"] is None:
@@ -82,6 +83,8 @@ def genes_in_rows(
         and cells.columns[0][0].as_py() == "N_unmapped"
     ):
         cells.names = ["gene", *STRANDS]
+    if any(cells.names) and not cells.names[-1] and _holds_numbers(cells.columns[-1]):
+        raise ValueError("The last column has no name. Is the header shifted by one cell?")
     names = name_columns(cells)
     key = _gene_column(cells, id)
     if key is None and not _holds_numbers(cells.columns[0]):
@@ -185,13 +188,15 @@ def _genes_are_rows(cells: Cells, transpose: bool | None, has_sheet: bool, id: s
 
 
 def _gene_column(cells: Cells, id: str | None) -> int | None:
-    """The column that the user chose as the id, or one of the first that lists genes."""
+    """The column that the user chose as the id, or one near either end that lists genes."""
     if id is not None:
         names = [
             name or ("row" if j == 0 else f"column_{j + 1}") for j, name in enumerate(cells.names)
         ]
         return names.index(find(str(id), names, "id"))
-    return next((j for j in range(min(3, len(cells.names))) if _lists_genes(cells, j)), None)
+    places = range(len(cells.names))
+    ends = dict.fromkeys([*places[:3], *places[:-3:-1]])
+    return next((j for j in ends if _lists_genes(cells, j)), None)
 
 
 def _lists_genes(cells: Cells, j: int) -> bool:
@@ -201,7 +206,7 @@ def _lists_genes(cells: Cells, j: int) -> bool:
     names = [name for name in map(cell_text, _some(column, 100).to_pylist()) if name]
     if is_headed and _holds_numbers(column):  # Entrez's ids, and not a count of genes.
         is_headed = bool(re.search("(?i)id|entrez", cells.names[j])) or cells.names[j] == "gene"
-    return 2 * len(set(names)) > len(names) and (is_headed or genes.are_genes(names))
+    return 2 * len(set(names)) >= len(names) and (is_headed or genes.are_genes(names))
 
 
 def _sample_columns(cells: Cells, key: int | None, most: int | None = None) -> list[int]:
