@@ -192,7 +192,9 @@ def evidence(choice: Choice) -> None:
         groups. [Table](#criteria) adds the usual criteria, which can rank values of $k$ but cannot
         say whether there are groups at all.
     """)
-    caption = f"The evidence for groups. The ring marks $k = {choice.segments}$."
+    caption = f"""The evidence for groups: the clusters' separation, less that of the simulated
+        tables (grey band). The dotted line is what overlapping groups must exceed, and the ring
+        marks $k = {choice.segments}$."""
     with figure("evidence", caption, size=(4.8, 2.7)) as ax:
         plots.evidence(choice, ax=ax)
     ks = choice.table.index
