@@ -9,6 +9,7 @@ const CONFIG = {
 
 function listen(frame, model) {
   frame.on("plotly_click", ({ points }) => model.send({ row: points[0].customdata }));
+  frame.on("plotly_deselect", () => model.send({ row: null }));
   frame.on("plotly_legendclick", ({ data, curveNumber }) => {
     model.send({ group: data[curveNumber].meta });
     return false;

@@ -149,7 +149,7 @@ def _by_cluster(fit: Fit, table: pd.DataFrame, spec: str, shades: np.ndarray, sc
     for (name, values), colours in zip(table.iterrows(), colormaps[scale](shades), strict=True):
         cells = [
             f'<td class="kmlib-number" style="background: {to_hex(colour)}; '
-            f'color: {"black" if colour[1] > 0.45 else "white"}">{spec.format(value)}</td>'
+            f'color: {"black" if colour[1] > 0.55 else "white"}">{spec.format(value)}</td>'
             for value, colour in zip(values, colours, strict=True)
         ]
         lines.append([_cell(str(name), "th"), *cells])
