@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from kmlib.plots import canvas
-from kmlib.plots.colours import BLUE, GREY, RED, palette
+from kmlib.plots.colours import BLUE, GREY, INK, RED, palette
 
 if TYPE_CHECKING:
     from kmlib.decomposition import Components
@@ -83,21 +83,24 @@ def choice(result: Choice, *, ax: Axes | None = None, title: str | None = None) 
 
 
 def evidence(result: Choice, *, ax: Axes | None = None, title: str | None = None) -> Axes:
-    """How well the clusters separate at each k, against tables like this one but without groups."""
+    """By k, how much better the clusters separate than those of like tables without groups."""
     ax, table = canvas.counted_axes(ax), result.comparison
-    mean, reach = table["null_mean"], 2 * table["null_error"]
-    band = ax.fill_between(table.index, mean - reach, mean + reach, color=GREY, alpha=0.3, lw=0)
-    (middle,) = ax.plot(table.index, mean, "--", color=GREY)
-    _curve(ax, table["separation"], result.segments)
-    names = ["This table", "Without groups (mean ± 2 SD)"]
+    gain, reach = table["separation"] - table["null_mean"], 2 * table["null_error"]
+    _curve(ax, gain, result.segments)
+    band = ax.fill_between(table.index, -reach, reach, color=GREY, alpha=0.3, lw=0)
+    (bar,) = ax.plot(table.index, table["needed"] - table["null_mean"], ":", color=INK)
+    names = ["This table", "Needed", "No groups (±2 SD)"]
     low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.25 * (high - low))  # room for the legend
+    ax.set_ylim(low, high + 0.2 * (high - low))  # room for the legend
     style: dict[str, Any] = {"loc": "upper left", "fontsize": "small", "frameon": False}
-    ax.legend([ax.lines[1], (band, middle)], names, borderaxespad=0, **style)
+    style |= {"ncols": 3, "borderaxespad": 0, "columnspacing": 1, "handlelength": 1.5}
+    ax.legend([ax.lines[0], bar, band], names, **style)
     if table.empty:
         ax.set(xticks=[], yticks=[])
         ax.text(0.5, 0.5, "Too few distinct rows to compare", ha="center", transform=ax.transAxes)
-    return canvas.label(ax, "Number of clusters, k", "Separation", title, result.verdict)
+    return canvas.label(
+        ax, "Number of clusters, k", "Separation, less the null's", title, result.verdict
+    )
 
 
 def consensus(result: Consensus, *, ax: Axes | None = None, title: str | None = None) -> Axes:

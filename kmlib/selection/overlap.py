@@ -24,6 +24,7 @@ COLUMNS = 1_000  # of a wider table, those that vary most
 COMPONENTS = 20  # on which the clusters are fitted
 TABLES = 10  # drawn from the null
 SIZE = 5  # the fewest distinct rows in an average cluster
+MARGIN = 0.1  # No real population is quite a Gaussian copula, so a smaller excess is no evidence.
 TRIM = 0.01  # the share of the rows, farthest from the rest, that is left out as possible outliers
 
 
@@ -60,7 +61,7 @@ def _summary(measures: np.ndarray, n: int) -> "pd.DataFrame":
         "separation": found[0],
         "null_mean": mean[0],
         "null_error": error[0],
-        "excess": found[0] - mean[0] - 2.5 * error[0],
+        "needed": mean[0] + 2.5 * error[0] + MARGIN,
         "gap": gap,
         "gap_error": error[1],
         # Past the last group the gap creeps on, as k-means follows any odd shape. So each cluster

@@ -13,14 +13,13 @@ from kmlib._engine.result import Clustering
 from kmlib.selection.common import Sample, count_distinct, is_group, quick_fit
 from kmlib.selection.criteria import elbow_point
 from kmlib.selection.groups import find_groups
-from kmlib.selection.overlap import compare_with_null
+from kmlib.selection.overlap import MARGIN, compare_with_null
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FIRST, MOST = 12, 200  # the least and the most that the search reaches to
 FEW_ROWS = 30  # with fewer, only separate groups are claimed
-MARGIN = 0.1  # No real population is quite a Gaussian copula, so a smaller excess is no evidence.
 JUMP = 1.6  # From k = 10 up, Ward's costs rise by far less than this in a table without groups.
 
 
@@ -101,7 +100,7 @@ def _search_to(reach: int, sample: Sample, rng: np.random.Generator) -> Finding:
 
 def _overlapping(comparison: "pd.DataFrame", separate: int) -> int:
     """The best k, if the clusters beat the null's and improve on the `separate` groups, or 1."""
-    if not (comparison["excess"] > MARGIN).any():
+    if not (comparison["separation"] > comparison["needed"]).any():
         return 1
     best, gap = int(comparison["score"].idxmax()), comparison["gap"]
     return best if gap[best] - gap.get(separate, -np.inf) > MARGIN / 2 else 1
@@ -115,7 +114,8 @@ def _alternatives(comparison: "pd.DataFrame", k: int, separate: int) -> tuple[in
     gap, score = comparison["gap"], comparison["score"]
     rise, next_rise = gap - gap.cummax().shift(fill_value=0), gap.diff().shift(-1).clip(lower=0)
     bends = (rise > np.maximum(comparison["gap_error"], MARGIN / 2)) & (rise > 2 * next_rise)
-    good = score[bends & (comparison["excess"] > MARGIN) & (score > score.max() - MARGIN)]
+    beats_null = comparison["separation"] > comparison["needed"]
+    good = score[bends & beats_null & (score > score.max() - MARGIN)]
     coarser, finer = good.loc[: k - 1].nlargest(1).index, good.loc[k + 1 :].nlargest(1).index
     return tuple(map(int, [*([separate] if 1 < separate < k else coarser), *finer]))
 
