@@ -24,7 +24,7 @@ class Sample:
         drawn = slice(None) if len(X) <= ROWS else rng.choice(len(X), ROWS, replace=False)
         self.table, self.rows = X[drawn], self.all_rows[drawn]
         self.weights = None if weights is None else weights[drawn]
-        self.tested = np.arange(len(self.rows))
+        self.tested: slice | np.ndarray = slice(None)
         if self.weights is not None:
             shares = self.weights / self.weights.sum()  # Kish's effective size is 1 / sum(shares²).
             self.tested = np.flatnonzero(rng.random(len(shares)) * (shares @ shares) < shares)

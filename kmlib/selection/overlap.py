@@ -90,6 +90,6 @@ def _tightness(Z: np.ndarray, fit: Clustering) -> tuple[float, float]:
     span = np.linalg.svd(fit.centers, full_matrices=False)[2][: k - 1].T
 
     def log_ratio(total: np.ndarray, within: np.ndarray) -> float:
-        return np.log(np.square(total).sum() / np.square(within).sum())
+        return -np.log(np.square(within).sum() / np.square(total).sum() + 1e-12)
 
     return log_ratio(Z @ span, residuals @ span), log_ratio(Z[:, :k], residuals[:, :k])

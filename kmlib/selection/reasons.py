@@ -26,7 +26,7 @@ def verdict(found: Finding) -> str:
 def reason(found: Finding, picks: dict[str, int], k_max: int) -> str:
     """The verdict, its grounds and any caveat."""
     if found.k == 1:
-        return " ".join(_no_evidence(found.rows, min(found.segments, k_max)))
+        return " ".join(_no_evidence(found, min(found.segments, k_max)))
     sentences = [_grounds(found)]
     if found.k > k_max:
         sentences.append(f"That is more than `k_max={k_max}` allows: raise it, or leave it out.")
@@ -58,18 +58,22 @@ def _grounds(found: Finding) -> str:
     )
 
 
-def _no_evidence(rows: int, segments: int) -> list[str]:
-    sentences = [
-        "No evidence of groups: no valley of low density divides the rows, and the clusters are "
-        "not clearly tighter than in tables with the same skew and correlations but no groups.",
-        "Groups that overlap heavily would be missed.",
-    ]
-    if rows < FEW_ROWS:
+def _no_evidence(found: Finding, segments: int) -> list[str]:
+    rows, valley = count(found.rows, "row"), "no valley of low density divides the rows"
+    if found.rows < FEW_ROWS:
+        sentences = [f"Too few rows to tell: with {rows}, only the plainest groups would show."]
+    elif found.comparison.empty:
+        sentences = [f"No evidence of groups: {valley}, and too few differ for any other test."]
+    else:
         sentences = [
-            f"Too few rows to tell: with {count(rows, 'row')}, only the plainest groups would show."
+            f"No evidence of groups: {valley}, and the clusters are not clearly tighter than in "
+            "tables with the same skew and correlations but no groups.",
+            f"With only {rows}, groups that overlap could well be missed."
+            if found.rows < 100
+            else "Groups that overlap heavily would be missed.",
         ]
     if segments > 1:
         sentences.append(
-            f"The elbow suggests {segments} segments, which are a summary, not distinct groups."
+            f"With no distinct groups found, {segments} segments (the elbow) are only a summary."
         )
     return sentences

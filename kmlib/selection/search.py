@@ -84,7 +84,7 @@ def _search_to(reach: int, sample: Sample, rng: np.random.Generator) -> Finding:
     clusterings = [fit.labels[sample.tested] for fit in fits]
     groups = find_groups(sample.rows[sample.tested], clusterings, rng)
     comparison = compare_with_null(sample.table[sample.tested], len(fits), rng)
-    n, separate = len(sample.tested), min(groups.max() + 1, MOST)
+    n, separate = len(groups), min(int(groups.max()) + 1, MOST)
     k = max(separate, _overlapping(comparison, separate) if n >= FEW_ROWS else 1)
     if k == 1:
         segments = elbow_point(np.array([fit.sse for fit in fits[:10]]))
@@ -108,14 +108,15 @@ def _overlapping(comparison: "pd.DataFrame", separate: int) -> int:
 
 def _alternatives(comparison: "pd.DataFrame", k: int, separate: int) -> tuple[int, ...]:
     """A coarser and a finer k at which the gap climbs clearly to a new height and then bends, and
-    which score nearly as well as `k`. Separate groups are always worth knowing of."""
+    which separate nearly as well as any. Separate groups are always listed."""
     if k == 1:
         return ()
     gap, score = comparison["gap"], comparison["score"]
     rise, next_rise = gap - gap.cummax().shift(fill_value=0), gap.diff().shift(-1).clip(lower=0)
     bends = (rise > np.maximum(comparison["gap_error"], MARGIN / 2)) & (rise > 2 * next_rise)
+    gain = comparison["separation"] - comparison["null_mean"]
     beats_null = comparison["separation"] > comparison["needed"]
-    good = score[bends & beats_null & (score > score.max() - MARGIN)]
+    good = score[bends & beats_null & (gain > 0.75 * gain.max())]
     coarser, finer = good.loc[: k - 1].nlargest(1).index, good.loc[k + 1 :].nlargest(1).index
     return tuple(map(int, [*([separate] if 1 < separate < k else coarser), *finer]))
 
