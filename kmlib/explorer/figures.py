@@ -19,8 +19,9 @@ from kmlib.plots.colours import BLUE, INK, RED, palette
 Figure = dict[str, Any]
 View = list[list[float]] | None  # the range of each axis, after a zoom
 
-DOTS = 2_000  # a random sample of this many rows is drawn, beside the isolated ones
-GRID = 48  # a row is isolated if no other is drawn in its square of a grid this fine
+# The dots are SVG, which needs no graphics card, but takes a browser about 0.1 ms for each.
+DOTS = 1_500  # a random sample of this many rows is drawn, beside the isolated ones
+GRID = 40  # a row is isolated if no other is drawn in its square of a grid this fine
 LEAST = 20  # dots of a group, however small its share
 MOST_GROUPS = 30
 BLANK = "#b0b0b0"
@@ -92,7 +93,7 @@ def _within(points: np.ndarray, ranges: Any) -> np.ndarray:
 
 def thinned(points: np.ndarray, groups: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Which points to draw: a random sample, some of every group, and every isolated one."""
-    if len(groups) <= 1.5 * DOTS:
+    if len(groups) <= 2 * DOTS:
         return np.ones(len(groups), bool)
     drawn = draws < np.maximum(DOTS / len(groups), LEAST / np.bincount(groups).clip(1))[groups]
     low, span = points.min(axis=1, keepdims=True), np.ptp(points, axis=1, keepdims=True)

@@ -157,7 +157,16 @@ def _by_cluster(fit: Fit, table: pd.DataFrame, spec: str, shades: np.ndarray, sc
 
 
 def _listing(heads: list[Any], lines: list[list[str]]) -> str:
-    return _table([_cell(str(head), "th") for head in heads], lines)
+    """A table whose headings are aligned as its first line is."""
+    right = {j for line in lines[:1] for j, td in enumerate(line) if td.startswith("<td class")}
+    cells = [_cell(str(head), "th") for head in heads]
+    return _table(
+        [
+            th.replace("<th>", '<th class="kmlib-right">' if j in right else "<th>")
+            for j, th in enumerate(cells)
+        ],
+        lines,
+    )
 
 
 def _table(heads: list[str], lines: list[list[str]]) -> str:
