@@ -24,12 +24,12 @@ def download(monkeypatch, tmp_path):
 def test_the_genetic_study_on_real_tumours(shared, download, tmp_path):
     download("tcga", tcga_archive(pd.read_csv(shared / "studies" / "tcga_801x196.csv.gz")))
     shown = run("01-genetic", tmp_path, dataset="tcga")
-    assert "SSE is 86.40," in shown
-    assert "Sizes 259, 183, 144, 132, 83;" in shown
+    assert "Baseline: min-max, 2 components (SSE 86.40)" in shown
+    assert "**0.99**" in shown
 
 
 def test_the_psychological_study_on_real_answers(shared, download, tmp_path):
     download("dass", dass_archive(pd.read_csv(shared / "studies" / "dass_39775x55.csv.gz")))
     shown = run("02-psychological", tmp_path, dataset="dass")
-    assert "Extremely severe".lower() in shown.lower()
+    assert "extremely severe" in shown.lower()
     assert not re.search(r"finds \d+ separate groups|continuum", shown)
