@@ -1,6 +1,7 @@
-"""The two studies of users, at full parameters, on a made-up file of Yelp's size (2 GB of disk)."""
+"""The two studies of users, at full parameters, on a made-up file of Yelp's size (3 GB of disk)."""
 
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,6 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import markdown
-from tests.publishers import made_up_users, write_yelp
 
 USERS = 2_000_000
 
@@ -31,8 +31,9 @@ def measured(*words: object, cache: str) -> tuple[float, int]:
 
 
 def run(folder: Path | None) -> str:
+    made_up = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "publishers.py"))
     with tempfile.TemporaryDirectory() as scratch:
-        path = write_yelp(Path(scratch, "users.json"), made_up_users(USERS))
+        path = made_up["write_yelp"](Path(scratch, "users.json"), made_up["made_up_users"](USERS))
         heading = f"{USERS:,} made-up users, {path.stat().st_size / 1e9:.1f} GB"
         jobs = {
             "Reading the file, once": ["check"],
