@@ -135,7 +135,8 @@ def read_folder(
             ends = ends.iloc[_extremes(ends.loc[:, sample.nunique() <= 1])]
         sample = pd.concat([sample, ends], ignore_index=True)
 
-    space = project(sample, **projecting, **reading | {"transpose": False})
+    options: dict[str, Any] = {**projecting, **reading, "transpose": False}
+    space = project(sample, **options)
     space = replace(space, dataset=replace(space.dataset, name=path.stem))
     id = next((name for name, c in space.dataset.columns.items() if c.role == "id"), None)
     model = space.cluster(1).model  # For its recipe and components; it holds no rows.
