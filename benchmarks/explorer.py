@@ -4,7 +4,10 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from benchmarks.common import groups, markdown, ms
+from benchmarks.lab import CHROMIUM, jupyterlab
 
 SIZES = [40_000, 1_000_000]
 # A control's field, and the values to give it in turn.
@@ -38,10 +41,6 @@ def redraws(page) -> dict[str, str]:
 
 
 def run(folder: Path | None) -> str:
-    import pandas as pd
-
-    from tests.lab import CHROMIUM, jupyterlab
-
     if not CHROMIUM:
         return "Not measured: this needs chromium on the PATH."
     lines = []

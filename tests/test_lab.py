@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from lab import CHROMIUM, jupyterlab
 from playwright.sync_api import expect
 
 import kmlib
+from benchmarks.lab import CHROMIUM, jupyterlab
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 

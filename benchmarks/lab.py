@@ -1,4 +1,4 @@
-"""A real JupyterLab on loopback, and a real browser to use it with."""
+"""A real JupyterLab on loopback, and a real browser to use it with. The tests share it."""
 
 import json
 import os
