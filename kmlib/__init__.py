@@ -32,6 +32,7 @@ _EXPORTS: dict[str, list[str]] = {
     "analysis.recipe": ["Recipe"],
     "explorer.sources": ["explored"],
     "analysis.expression_quality": ["sample_quality", "technical_effects"],
+    "estimators.pickles": ["old_pickles"],
     "data": ["Dataset", "datasets", "load"],
     "analysis.preparation": ["Preparation", "prepare"],
     "_engine.threads": ["threads"],
@@ -45,7 +46,13 @@ def __getattr__(name: str) -> Any:
         return import_module("kmlib.plots")
     if name not in _HOME:
         raise AttributeError(f"module 'kmlib' has no attribute {name!r}")
-    return getattr(import_module(f"kmlib.{_HOME[name]}"), name)
+    try:
+        return getattr(import_module(f"kmlib.{_HOME[name]}"), name)
+    except RuntimeError as error:  # scikit-learn cannot be imported while Python shuts down.
+        if import_module("threading").main_thread().is_alive():
+            raise
+        late = f"kmlib.{name} cannot be imported once the main thread has ended"
+        raise RuntimeError(f"{late}: import it before starting the thread.") from error
 
 
 def __dir__() -> list[str]:

@@ -33,7 +33,7 @@ def fit_prototypes(sample: np.ndarray) -> np.ndarray:
     prototypes = np.empty((count, sample.shape[1]))
     prototypes[:, order] = seed_centers((start * signs)[:, order], count) * signs[order]
     for _ in range(ROUNDS):
-        members = np.eye(len(prototypes))[_partial_distances(sample, prototypes).argmin(axis=1)].T
+        members = np.eye(len(prototypes))[_nearest(sample, prototypes)].T
         members = members[members.sum(axis=1) > HANDFUL]
         if not len(members):
             return overall[None]
@@ -44,17 +44,26 @@ def fit_prototypes(sample: np.ndarray) -> np.ndarray:
     return prototypes
 
 
-@serial_blas()
 def fill_blanks(X: np.ndarray, prototypes: np.ndarray) -> None:
     """Replace each NaN, in place."""
     rows = np.flatnonzero(np.isnan(X).any(axis=1))
-    nearest = prototypes[_partial_distances(X[rows], prototypes).argmin(axis=1)]
+    nearest = prototypes[_nearest(X[rows], prototypes)]
     X[rows] = np.where(np.isnan(X[rows]), nearest, X[rows])
 
 
-def _partial_distances(X: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
-    """Squared distances over each row's known columns, less a term that is the same for all."""
-    known, origin = ~np.isnan(X), prototypes.mean(axis=0)
-    moved = prototypes - origin
-    distances = known @ (moved * moved).T - 2 * np.where(known, X - origin, 0) @ moved.T
-    return (distances / (np.square(moved).mean() or 1)).round(9)  # Rounding must not break ties.
+@serial_blas()
+def relative_squares(
+    X: np.ndarray, centers: np.ndarray, known: np.ndarray | None = None
+) -> np.ndarray:
+    """Squared distances to the centres over each row's `known` columns (by default all), less a
+    term that is the same for every centre."""
+    origin = centers.mean(axis=0, dtype=float)
+    moved = centers - origin
+    if known is None:
+        return (moved * moved).sum(axis=1) - 2 * (X - origin) @ moved.T
+    return known @ (moved * moved).T - 2 * np.where(known, X - origin, 0) @ moved.T
+
+
+def _nearest(X: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+    squares = relative_squares(X, prototypes, ~np.isnan(X)) / (prototypes.var(axis=0).mean() or 1)
+    return squares.round(9).argmin(axis=1)  # Rounding must not break ties.

@@ -110,7 +110,7 @@ def _weights(fitted: FittedRecipe, transform: Transform) -> list[str]:
             f"Whitened {count(len(transform.mixed), 'measurement')} by the covariance between "
             "neighbouring rows, which shrinks what varies within every group."
         )
-    if set(learned.values()) - {1}:
+    if any(abs(weight - 1) > 0.05 for weight in learned.values()):
         least, *_, most = (
             f"{learned[n]:.2f} ({shorten(n, 30)})"
             for n in sorted(learned, key=learned.__getitem__) * 2

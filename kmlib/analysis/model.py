@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.wording import count, listing
-from kmlib._engine.distances import distances, nearest
+from kmlib._engine.distances import nearest
 from kmlib.analysis import drift
 from kmlib.analysis.fitted import FittedRecipe, Rows
 from kmlib.analysis.geometry import CIRCULAR
+from kmlib.analysis.imputation import relative_squares
 from kmlib.analysis.methods import wild_cells
 from kmlib.analysis.recipe import Recipe, Rule
 from kmlib.analysis.transform import SHAPES
@@ -108,16 +109,10 @@ class Model:
 
         A value that was imputed is no evidence, so it is left out of the distances.
         """
-        squares, transform = (
-            distances(matrix, self.centers).astype(float) ** 2,
-            self.fitted.transform,
-        )
+        transform, known = self.fitted.transform, None
         if transform and self.components is None and np.isnan(X.sum()):
             known = ~np.isnan(transform.placed(X))
-            some = ~known.all(axis=1)
-            known, centers = known[some], self.centers
-            values = known * matrix[some]
-            squares[some] = known @ (centers * centers).T - 2 * values @ centers.T
+        squares = relative_squares(matrix, self.centers, known)
         odds = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * self.spread))
         return odds[np.arange(len(odds)), labels] / odds.sum(axis=1)
 
@@ -143,9 +138,10 @@ class Model:
 
 def fit_spread(sample: np.ndarray, centers: np.ndarray) -> tuple[float, np.ndarray]:
     """A model's `spread` and `limits`, from a sample of the clustered rows."""
-    away = distances(sample, centers).astype(float)
-    order = np.argsort(away, axis=1, kind="stable")
-    own, other = order[:, 0], order[:, min(1, len(centers) - 1)]
+    own, squares = nearest(sample, centers)
+    others = relative_squares(sample, centers)
+    others[np.arange(len(own)), own] = np.inf
+    other = others.argmin(axis=1)
     ways = centers[other].astype(float) - centers[own]
     along = np.einsum("ij,ij->i", sample - centers[own], ways)
     lengths = np.einsum("ij,ij->i", ways, ways)
@@ -157,7 +153,7 @@ def fit_spread(sample: np.ndarray, centers: np.ndarray) -> tuple[float, np.ndarr
         lower, upper = values.quantile([0.25, 0.75])
         return upper + 3 * (upper - lower)
 
-    distance = pd.Series(away.min(axis=1))
+    distance = pd.Series(np.sqrt(squares))
     fences = distance.groupby(own).agg(fence).reindex(range(len(centers)))
     return float(spread), np.fmax(fences.to_numpy(), fence(distance)) * (1 + 1e-6)
 
