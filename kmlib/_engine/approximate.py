@@ -16,8 +16,10 @@ from kmlib._engine.shuffles import load_rows, transpose_strip
 from kmlib._engine.simd import (
     add_to,
     fill,
+    four_zeros,
     lanes,
     load,
+    load_like,
     load_quarter,
     multiply_add,
     per_line,
@@ -26,7 +28,7 @@ from kmlib._engine.simd import (
     store,
 )
 from kmlib._engine.tuning import CACHED, COLUMN_BLOCK, FEW_CENTERS
-from kmlib._engine.vectors import STRIP
+from kmlib._engine.vectors import AVX512, STRIP
 
 TINY = 1e-30  # Covers what underflows in float32, where the centres are scaled to about 1e6.
 
@@ -139,7 +141,8 @@ def _along_rows(X: Array, rows: Array, packed: Packed, tile: Array, scores: Arra
     """The scores, and then a line of |x|^2. A vector holds a few columns of each of four rows."""
     origin, vectors, norms, scale = packed
     (k, padded), d, width = vectors.shape, X.shape[1], lanes(tile)
-    step, line, zero = width // 4, per_line(X), fill(tile, 0)
+    zero, line = four_zeros(tile), per_line(X)
+    step = lanes(zero) // 4
     for c in range(k + 1):
         store(scores, c * width, fill(tile, norms[c] if c < k else 0))
     for r in range(0, len(rows), 4):
@@ -149,10 +152,9 @@ def _along_rows(X: Array, rows: Array, packed: Packed, tile: Array, scores: Arra
             ahead = (4 if X.size <= CACHED else 24) * line
         for start in range(0, d, 64 * step):
             stop, own, s0, s1 = min(start + 64 * step, d), zero, zero, zero
-            for j in range(start, stop, step):  # The first two centres hide the wait for memory.
-                for value in range(
-                    ahead + j, ahead + j + step * (step >= line or j % line == 0), line
-                ):
+            for j in range(start, stop, step):
+                new_line = step >= line or j % line == 0
+                for value in range(ahead + j, ahead + j + step * new_line, line):
                     prefetch(X, four[0] * d + value)
                     prefetch(X, four[1] * d + value)
                     prefetch(X, four[2] * d + value)
@@ -162,13 +164,14 @@ def _along_rows(X: Array, rows: Array, packed: Packed, tile: Array, scores: Arra
                 else:
                     x = load_rows(X, four, j, d - j, origin, scale, tile)
                 store(tile, 4 * (j - start), x)
-                own, (s0, s1) = multiply_add(x, x, own), multiply_two(x, vectors, j, s0, s1)
+                own = multiply_add(x, x, own)
+                if AVX512:  # Its registers hold two centres too, which hide the wait for memory.
+                    s0, s1 = multiply_two(x, vectors, j, s0, s1)
             add_to(scores, k * width + r, quarter_totals(own))
             for c in range(0, k, 2):
-                for j in range(start, stop if c else 0, step):
-                    s0, s1 = multiply_two(
-                        load(tile, 4 * (j - start)), vectors, c * padded + j, s0, s1
-                    )
+                for j in range(start, stop if c or not AVX512 else 0, step):
+                    x = load_like(tile, 4 * (j - start), zero)
+                    s0, s1 = multiply_two(x, vectors, c * padded + j, s0, s1)
                 add_to(scores, c * width + r, quarter_totals(s0))
                 add_to(scores, (c + 1) * width + r, quarter_totals(s1))
                 s0 = s1 = zero
@@ -177,7 +180,7 @@ def _along_rows(X: Array, rows: Array, packed: Packed, tile: Array, scores: Arra
 @inner(forceinline=True)
 def multiply_two(x: Any, vectors: Array, at: int, s0: Any, s1: Any) -> Any:
     """Add the products of four rows with the padded vector that holds value `at`, and the next."""
-    first, second = load_quarter(vectors, at), load_quarter(vectors, at + vectors.shape[1])
+    first, second = load_quarter(vectors, at, x), load_quarter(vectors, at + vectors.shape[1], x)
     return multiply_add(x, first, s0), multiply_add(x, second, s1)
 
 

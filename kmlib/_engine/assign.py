@@ -12,7 +12,9 @@ from kmlib._engine.jit import inner, kernel
 from kmlib._engine.sums import blank_sums, chunk_of, move_rows
 from kmlib._engine.tuning import (
     CALL_PRODUCTS,
+    MARGIN,
     SHARE_REPAID,
+    SPINS,
     SUM_COLUMNS,
     chunk_count,
     int16_cycles,
@@ -37,7 +39,7 @@ UNFINISHED = -2
 class Assignment:
     """The labels of a table's rows and its clusters' sums, from one set of centres to the next.
 
-    It starts with Hamerly's bounds, and changes to Yinyang's once those would have saved a good
+    It starts with Hamerly's bounds, and changes to Yinyang's once those would have saved a
     part of what the change costs.
     """
 
@@ -82,7 +84,14 @@ class Assignment:
         """Start a run of passes. The workers of an earlier one are left to fall asleep."""
         self._counters = np.zeros(CLAIMS + len(self.sums), np.int64)
         self._workers = Workers(len(self.sums))
-        self._shared = self._table, self._hamerly, self._yinyang, self._counters, scratch
+        self._shared = (
+            self._table,
+            self._hamerly,
+            self._yinyang,
+            self._counters,
+            scratch,
+            Workers.spins,
+        )
 
     def _run_pass(self, centers: Array) -> tuple[int, int, int]:
         opening, ties = True, UNFINISHED
@@ -99,14 +108,15 @@ class Assignment:
     def _yinyang_pays(self, centers: Array) -> bool:
         X, (k, d) = self._table[0], centers.shape
         self._unjudged += self._cycles
-        if self._unjudged < 50 * prediction_cycles(k, d):
+        # Hamerly's passes show their cost only once they have tried the int16 copy.
+        if self._unjudged < 50 * prediction_cycles(k, d) or self._counters[PASS] < 3:
             return False
         predicted = len(X) * yinyang_cycles(k, d, *predict_pruning(X, self._centers, centers))
-        self._saving += self._unjudged * max(1 - predicted / self._cycles, 0)
+        self._saving = max(self._saving + self._unjudged * (MARGIN - predicted / self._cycles), 0)
         self._unjudged = 0
         # Its first pass prunes nothing.
         change = len(X) * yinyang_cycles(k, d, 1, 1) - self._cycles
-        return self._saving > SHARE_REPAID * change
+        return self._saving > SHARE_REPAID * max(change, 0)
 
     def _update_by_brute_force(self, centers: Array) -> int:
         ties = 0
@@ -129,6 +139,7 @@ def _take_part(
     yinyang: Any,
     counters: Array,
     scratch: int,
+    spins: int,
     centers: Array,
     opening: bool,
     worker: int,
@@ -151,9 +162,9 @@ def _take_part(
     while True:
         number = read(counters, PASS)
         _work(table, hamerly, yinyang, counters, memory, number, worker, workers)
-        if worker == 0 or not await_count(counters, PASS, number + 1):
+        if worker == 0 or not await_count(counters, PASS, number + 1, spins):
             break
-    done = worker == 0 and await_count(counters, FINISHED, number * (len(counters) - CLAIMS))
+    done = worker == 0 and await_count(counters, FINISHED, number * len(table[3]), SPINS)
     ties = -1 if read(counters, FAILED) else counters[TIES] if done else UNFINISHED
     return counters[EVALUATED], counters[SCANNED], ties
 

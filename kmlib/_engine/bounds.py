@@ -28,7 +28,7 @@ class Centers(NamedTuple):
 
 def centers_size(k: int, d: int) -> int:
     """Bytes enough for `take_centers`."""
-    return 12 * (k + 4) * (d + 64) + 8 * d + 1024
+    return 8 * (k + 1) * d + 4 * (k + 3) * (d + 66) + 512
 
 
 @inner

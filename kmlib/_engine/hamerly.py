@@ -34,9 +34,9 @@ from kmlib._engine.sums import WEIGHT, chunk_of, move_rows
 from kmlib._engine.tuning import (
     CACHED,
     COLUMN_BLOCK,
-    GATHER_CENTERS,
     ROW_BLOCK,
     gather_cycles,
+    gathering_pays,
     half_distances_pay,
     int16_cycles,
     quantise_cycles,
@@ -84,13 +84,17 @@ class Scratch(NamedTuple):
 
 
 def hamerly_state(n: int, d: int, k: int, chunks: int) -> tuple[Any, int]:
-    """Memory for the plan, the bounds and the int16 copy, which is not touched until it is needed;
-    and the bytes of a thread's scratch space."""
+    """The state of a run, and the bytes of a thread's scratch space.
+
+    The state is memory for the plan; memory for the bounds and the int16 copy, which is not touched
+    until it is needed; the words of a row in that copy; and two switches.
+    """
     rows = chunks * -(-n // (LANES * chunks)) * LANES
     pairs = (d + 1) // 2 if quantising_pays(n, d) else 0
-    plan = np.zeros(centers_size(k, d) + (2 * d + 32) * (k + 32) + 8 * d + 1024, np.uint8)
+    plan = np.zeros(centers_size(k, d) + 2 * (k + 5) * (d + 1) + 24 * (k + 32) + 512, np.uint8)
     scratch = 24 * ROW_BLOCK + 4 * LANES * (COLUMN_BLOCK + 2 * pairs + k + 32) + 1024
-    return (plan, np.empty(4 * rows * (3 + pairs) + 256, np.uint8), pairs), scratch
+    memory = np.empty(4 * rows * (3 + pairs) + 256, np.uint8)
+    return (plan, memory, pairs, half_distances_pay(n, k, d), gathering_pays(k)), scratch
 
 
 @inner
@@ -132,8 +136,8 @@ def _take_scratch(memory: Array, k: int, pairs: int) -> Scratch:
 @inner
 def plan_hamerly(table: Any, state: Any, centers: Array, opened: int, scanned: int) -> None:
     """Plan a pass, given the rows that the last one's bounds left open, and those it scanned."""
-    X, (k, d) = table[0], centers.shape
-    plan, n = _take_plan(state[0], X, k), len(X)
+    X, (k, d), (memory, _, pairs, half_distances, gathering) = table[0], centers.shape, state
+    plan, n = _take_plan(memory, X, k), len(X)
     settings, error = plan.settings, relative_error(plan.moves, scan_additions(d))
     if move_centers(plan.centers, X, centers, error):
         settings[QUANTISED] = 0
@@ -141,20 +145,20 @@ def plan_hamerly(table: Any, state: Any, centers: Array, opened: int, scanned: i
     if settings[PASSES] == 1:
         settings[WAIT] = 3 * n * quantise_cycles(d)
         return
-    _measure_moves(plan, half_distances_pay(n, k, d))
+    _measure_moves(plan, half_distances)
 
     scan, check = scan_cycles(k, d), int16_cycles(k, d, plan.large)
     settings[WAIT] -= scanned * scan
     if settings[WHOLE_TILE] and scanned * scan > opened * (0.9 * scan - check):
         settings[WAIT] = 16 * opened * check  # The copy was too coarse to help.
-    using = state[2] > 0 and settings[WAIT] <= 0
+    using = pairs > 0 and settings[WAIT] <= 0
     using &= settings[QUANTISED] > 0 or opened * scan > n * check
     settings[QUANTISING] = using and not settings[QUANTISED]
     if settings[QUANTISING]:
         settings[QUANTISED] = 1
         _find_mean(table[3], centers, plan.quantised.origin)
     using = using and quantise_centers(centers, plan.centers.scale[0], plan.quantised)
-    settings[GATHERING] = using and k >= GATHER_CENTERS
+    settings[GATHERING] = using and gathering
     otherwise = check + gather_cycles(d) if settings[GATHERING] else scan
     settings[WHOLE_TILE] = using * (1 + int(0.8 * LANES * check / otherwise))
 

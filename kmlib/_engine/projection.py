@@ -12,7 +12,7 @@ from kmlib._engine.arrays import Array, empty, zeros
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.shuffles import load_rows
 from kmlib._engine.simd import (
-    fill,
+    four_zeros,
     lanes,
     load_strip,
     multiply_add,
@@ -50,12 +50,12 @@ def _prefetch_rows(X: Array, first: int, j: int) -> None:
 @inner(forceinline=True)
 def _score(X: Array, first: int, mean: Array, axes: Array, a: int, scores: Array) -> None:
     """The scores of four rows on axis a, and then on the next."""
-    four, d, s0 = _four_from(first, len(X)), X.shape[1], fill(axes, 0)
+    four, d, s0 = _four_from(first, len(X)), X.shape[1], four_zeros(axes)
     s1, at = s0, a * axes.shape[1]
-    for j in range(0, d, lanes(axes) // 4):
+    for j in range(0, d, lanes(s0) // 4):
         _prefetch_rows(X, first, j)
-        if j + lanes(axes) // 4 <= d:  # A constant count compiles to plain loads.
-            x = load_rows(X, four, j, lanes(axes) // 4, mean, 1, axes)
+        if j + lanes(s0) // 4 <= d:  # A constant count compiles to plain loads.
+            x = load_rows(X, four, j, lanes(s0) // 4, mean, 1, axes)
         else:
             x = load_rows(X, four, j, d - j, mean, 1, axes)
         s0, s1 = multiply_two(x, axes, at + j, s0, s1)

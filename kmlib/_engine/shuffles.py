@@ -23,11 +23,11 @@ from kmlib._engine.vectors import (
     address_of,
     call,
     convert,
+    four_rows_of,
     join,
     load_first,
     pick,
     repeat,
-    tile_of,
 )
 
 # One instruction picks from so many values. It beats reading memory up to so many.
@@ -114,17 +114,14 @@ def _moved(
 def load_rows(
     _: Any, X: Any, rows: Any, column: Any, count: Any, origin: Any, scale: Any, like: Any
 ) -> Any:
-    """A tile of four rows' `(X[row, column:] - origin[column:]) * scale`, 0 from `count` on."""
+    """Four rows' `(X[row, column:] - origin[column:]) * scale`, 0 from `count` on."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        four, values = unpack_tuple(builder, args[1]), tile_of(like).count // 4
-        return join(
-            builder,
-            _moved(context, builder, signature.args, args, four, values, 1 if AVX512 else 2),
-        )
+        four, values = unpack_tuple(builder, args[1]), result.count // 4
+        return join(builder, _moved(context, builder, signature.args, args, four, values, 1))
 
-    intp = types.intp
-    return tile_of(like)(X, types.UniTuple(intp, 4), intp, intp, origin, origin.dtype, like), build
+    intp, result = types.intp, four_rows_of(like)
+    return result(X, types.UniTuple(intp, 4), intp, intp, origin, origin.dtype, like), build
 
 
 @intrinsic

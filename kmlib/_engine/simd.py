@@ -17,6 +17,7 @@ from kmlib._engine.numba_internals import (
     INDEX,
     POINTER,
     declare,
+    llvm_type,
 )
 from kmlib._engine.vectors import (
     INT,
@@ -27,6 +28,7 @@ from kmlib._engine.vectors import (
     call,
     convert,
     fold,
+    four_rows_of,
     join,
     lanewise,
     load_first,
@@ -38,8 +40,16 @@ from kmlib._engine.vectors import (
 
 @intrinsic
 def lanes(_: Any, array: Any) -> Any:
-    """The lanes in a tile of this array's type."""
-    return types.intp(array), lambda *_: INDEX(tile_of(array).count)
+    """The lanes in this vector, or in a tile of this array's type."""
+    count = (array if isinstance(array, Vector) else tile_of(array)).count
+    return types.intp(array), lambda *_: INDEX(count)
+
+
+@intrinsic
+def four_zeros(_: Any, array: Any) -> Any:
+    """Zeros, in a vector like those of `load_rows`."""
+    kind = four_rows_of(array)
+    return kind(array), lambda context, *_: llvm_type(context, kind)(None)
 
 
 @intrinsic
@@ -83,15 +93,15 @@ def load_strip(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
 
 @intrinsic
-def load_quarter(_: Any, array: Any, offset: Any) -> Any:
-    """A tile whose four quarters all hold the same values."""
-    count = tile_of(array).count // 4
+def load_quarter(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """A vector like another, whose four quarters all hold the same values."""
+    count = like.count // 4
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         values = builder.load(address_of(context, builder, array, args[0], args[1], count), align=4)
         return pick(builder, values, values, [*range(count)] * 4)
 
-    return tile_of(array)(array, types.intp), build
+    return like(array, types.intp, like), build
 
 
 @intrinsic

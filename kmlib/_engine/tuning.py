@@ -8,7 +8,7 @@ Device                        Gain
 Hamerly's bounds              2.2 on KDD Cup 99 and 1.9 on letter, at k=100; 1.0 on wide noise
   with the half-distance test 2.2 on KDD Cup 99 and 1.4 on skin, at k=100; 1.0 elsewhere
 int16 quantisation            1.5 on bfi, 1.6 to 1.9 on 20 to 42 Gaussian columns; 1.0 on patches
-Yinyang's bounds              4.6 on photo patches of 384 columns, at k=256
+Yinyang's bounds              3.6 on photo patches of 384 columns, at k=256
 Spinning workers              1.7 on letter and 1.6 on cdnow; 1.0 where a pass takes milliseconds
 Lanczos iteration             2.8 on 801 x 20,531, 34 on 2,000 x 2,000; 1.0 on tall tables
 Projection kernel             1.2 to 2.0 on the whole of a PCA with two components
@@ -34,11 +34,14 @@ def scan_cycles(k: int, d: int) -> float:
 # Hamerly's bounds and the int16 copy
 
 ROW_BLOCK = 4096  # Rows that go through each stage together: their bounds take 48 KB.
-GATHER_CENTERS = 24  # From here, gathering scattered int16 rows pays: 1.2 at k=100, 1.4 at k=200.
 FOUR_CENTERS = not AVX512  # A tile of AVX2 is two registers, too few sums for two centres.
 
 
-@register_jitable
+def gathering_pays(k: int) -> bool:
+    """Whether to gather scattered open rows from the int16 copy: 1.2 at k=100, 1.3 at k=200."""
+    return k >= 24
+
+
 def half_distances_pay(n: int, k: int, d: int) -> bool:
     """They cost k^2 exact distances a pass, and in many columns prune nothing."""
     return n > 4 * k * k and d < 200
@@ -70,9 +73,12 @@ def gather_cycles(d: int) -> float:
 
 BATCH = 40_000  # Values of the rows that are compared together: they fit the second-level cache.
 SAMPLE = 32  # Rows that predict what Yinyang would prune. After ten passes, they err by a fifth.
-# Savings grow as the centres slow down, so the change is made before they have repaid it. On noise
-# of 384 columns at k=256, waiting for all of it costs about a tenth more.
-SHARE_REPAID = 0.25
+# Yinyang saves only what it is predicted to cost below this share of a Hamerly pass. Without a
+# margin, 256 Gaussian columns at k=64 changed over, and took 1.27 times as long.
+MARGIN = 0.85
+# Savings grow as the centres slow down, so the change is made when they have repaid this share of
+# it. Noise of 384 columns at k=256 then changes at about pass 13, and gains 1.2.
+SHARE_REPAID = 0.1
 COLUMNS_PER_BOUND = 3  # So that the bounds take at most a third of a float32 table's memory.
 
 
@@ -96,8 +102,8 @@ SPINS = 500_000  # Reads of a counter before a thread goes to sleep: about 0.1 m
 CALL_PRODUCTS = 2e10  # Multiplications after which a pass returns to Python, for Ctrl-C.
 SUM_COLUMNS = 1024  # Columns added at a time: the clusters' sums of them stay in the cache.
 
-# Compiling. The fast kernels take about as long to compile as 8e10 of these operations (a distance
-# is d + 8 of them) take by brute force. A program that fits once spends a tenth of that without.
+# A program that fits once may spend so many operations (a distance is d + 8) on brute force before
+# it compiles the fast kernels. That is a few seconds, and they take about 15 to compile.
 BRUTE_FORCE_OPERATIONS = 8e9
 
 # How sums are split. These depend on shapes alone, and a change moves the last digits of results.

@@ -40,6 +40,11 @@ def tile_of(array: Any) -> Vector:
     return Vector(array.dtype, TILE_BYTES * 8 // array.dtype.bitwidth)
 
 
+def four_rows_of(array: Any) -> Vector:
+    """A vector whose quarters each hold some columns of one row, and fill a register."""
+    return Vector(array.dtype, (256 if AVX512 else 128 if AVX2 else 64) * 8 // array.dtype.bitwidth)
+
+
 def indices(values: Any) -> Any:
     return ir.Constant(ir.VectorType(INT, len(values)), list(values))
 

@@ -27,6 +27,8 @@ PASS, FINISHED, CLAIMS = 0, 8, 16
 class Workers:
     """The threads of one run of passes. The caller is worker 0."""
 
+    spins = SPINS
+
     def __init__(self, chunks: int) -> None:
         self._chunks, self._count, self._cycles = chunks, 0, 0.0
         self._running: dict[int, Any] = {}
@@ -87,12 +89,12 @@ def _yield_core(_: Any) -> Any:
 
 
 @inner
-def await_count(counters: Array, which: int, count: int) -> bool:
-    """Whether a counter reaches this count soon."""
-    for spins in range(1, SPINS):
+def await_count(counters: Array, which: int, count: int, spins: int) -> bool:
+    """Whether a counter reaches this count within so many reads."""
+    for spin in range(1, spins):
         if read(counters, which) >= count:
             return True
-        if spins % 8192 == 0:
+        if spin % 8192 == 0:
             _yield_core()
     return False
 

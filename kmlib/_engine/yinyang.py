@@ -245,10 +245,10 @@ def _compare_quad(X: Array, quad: int, lower: Array, plan: Plan, batch: Batch) -
         x0, x1, x2, x3 = four[0] * padded, four[1] * padded, four[2] * padded, four[3] * padded
         for j in range(0, X.shape[1], LANES // 4):
             tile = load(centers, 4 * j)
-            s0 = multiply_add(tile, load_quarter(values, x0 + j), s0)
-            s1 = multiply_add(tile, load_quarter(values, x1 + j), s1)
-            s2 = multiply_add(tile, load_quarter(values, x2 + j), s2)
-            s3 = multiply_add(tile, load_quarter(values, x3 + j), s3)
+            s0 = multiply_add(tile, load_quarter(values, x0 + j, zero), s0)
+            s1 = multiply_add(tile, load_quarter(values, x1 + j, zero), s1)
+            s2 = multiply_add(tile, load_quarter(values, x2 + j, zero), s2)
+            s3 = multiply_add(tile, load_quarter(values, x3 + j, zero), s3)
         store(scores, 4 * first, sixteen_totals(s0, s1, s2, s3) + norms)
     for place in range(batch.lengths[group]):
         r, s = unsigned(listed[unsigned(place)]), scores[unsigned(4 * place) :]
