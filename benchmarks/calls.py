@@ -3,36 +3,27 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_blobs
 
 import kmlib
-from benchmarks.common import groups, markdown, ms, noise, patches, timed
+from benchmarks.common import groups, markdown, ms, patches, timed
 
-SHAPES = [(150, 4, 3), (5_000, 10, 8), (2_000_000, 20, 10), (200_000, 20, 100), (50_000, 384, 256)]
+SHAPES = [(150, 4, 3), (5_000, 10, 8), (500_000, 20, 10), (50_000, 20, 100), (10_000, 384, 256)]
 
 
 def methods():
     for n, d, k in SHAPES:
-        for dtype in (np.float64, np.float32):
-            X = groups(n, d, k).astype(dtype)
-            models = kmlib.KMeans(k), KMeans(k, random_state=0)
-            line = {"Groups": f"{n:,} x {d}, k={k}", "Precision": X.dtype}
-            for method in ("fit", "predict", "transform"):
-                ours, theirs = (timed(partial(getattr(m, method), X), 0.3)[0] for m in models)
-                line[f"`{method}`, ms"] = f"{ms(ours)} / {ms(theirs)} (**{theirs / ours:.1f}x**)"
-            ours, theirs = (kmlib.nearest(X, m.cluster_centers_)[1].sum() for m in models)
-            yield line | {"SSE ratio": f"{ours / theirs:.4f}"}
-
-
-def blobs(n, d, k):
-    return make_blobs(n, d, centers=k, random_state=0)[0]
+        X, models = groups(n, d, k), (kmlib.KMeans(k), KMeans(k, random_state=0))
+        line = {"Groups, float64": f"{n:,} x {d}, k={k}"}
+        for method in ("fit", "predict", "transform"):
+            ours, theirs = (timed(partial(getattr(m, method), X), 0.3)[0] for m in models)
+            line[f"`{method}`, ms"] = f"{ms(ours)} / {ms(theirs)} (**{theirs / ours:.1f}x**)"
+        ours, theirs = (kmlib.nearest(X, m.cluster_centers_)[1].sum() for m in models)
+        yield line | {"SSE ratio": f"{ours / theirs:.4f}"}
 
 
 def elbows():
-    tables = [(groups, 2, 5), (groups, 10, 6), (groups, 42, 8), (blobs, 8, 3), (blobs, 20, 8)]
-    for make, d, k in [*tables, (noise, 3, 1), (noise, 10, 1), (patches, 48, 1)]:
+    for make, d, k in [(groups, 2, 5), (groups, 42, 8), (patches, 48, 1)]:
         X = make(50_000, d, k)
         ours, curve = timed(partial(kmlib.elbow, X, 12))
         theirs, loop = timed(

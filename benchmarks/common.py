@@ -4,18 +4,22 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import kmlib
+from kmlib._engine.assign import Assignment
+from kmlib._engine.vectors import AVX2, AVX512
+from kmlib._engine.warm_up import compile_kernels
 
 
-def timed(function: Callable[[], Any], seconds: float = 0.5) -> tuple[float, Any]:
-    """The best time of as many calls as fit in `seconds` (at least three, unless they are long)."""
+def timed(function: Callable[[], Any], seconds: float = 0.5, least: int = 3) -> tuple[float, Any]:
+    """The best time of as many calls as fit in `seconds` (and `least`, unless they are long)."""
     time.sleep(0.2)  # The threads of the library that ran before spin for this long.
     times: list[float] = []
-    while sum(times) < seconds or (len(times) < 3 and sum(times) < 1.5):
+    while sum(times) < seconds or (len(times) < least and sum(times) < 1.5):
         result = None  # Free the last one's memory first.
         started = time.perf_counter()
         result = function()
@@ -23,12 +27,23 @@ def timed(function: Callable[[], Any], seconds: float = 0.5) -> tuple[float, Any
     return min(times), result
 
 
+def alternately(functions: list[Callable[[], Any]], seconds: float = 0.05) -> list[float]:
+    """The best time of each, over two rounds: a stall of the machine seldom lasts for both."""
+    rounds = [[timed(function, seconds, least=1)[0] for function in functions] for _ in range(2)]
+    return np.min(rounds, axis=0).tolist()
+
+
 def warm_up() -> None:
     """Compile or load the kernels, off the clock."""
     for dtype in (np.float32, np.float64):
+        compile_kernels(dtype)
         X = noise(500, 200, 1).astype(dtype)
-        kmlib.KMeans(64, init="afk-mc2").fit(kmlib.min_max_scale(X)).transform(X)
-        kmlib.KMeans(2).fit(kmlib.pca(X)).predict(X[:, :2])
+        with patch.object(Assignment, "_yinyang_pays", return_value=True):
+            kmlib.KMeans(64, init=X[:64]).fit(X)
+
+
+def instruction_set() -> str:
+    return "AVX-512" if AVX512 else "AVX2" if AVX2 else "no AVX2"
 
 
 def groups(n: int, d: int, k: int, seed: int = 0) -> np.ndarray:

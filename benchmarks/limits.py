@@ -50,14 +50,14 @@ def python(*arguments: object, **options: object) -> str:
 
 
 def growth() -> Iterator[dict]:
-    for d, dtype in [(20, "float64"), (20, "float32"), (2, "float32"), (1, "float64")]:
-        for n in (1_000_000, 3_000_000, 10_000_000):
+    for d, dtype in [(20, "float64"), (2, "float32"), (1, "float64")]:
+        for n in (1_000_000, 4_000_000):
             seconds, extra, size = json.loads(python("-c", FIT, n, d, 10, dtype))
             yield {
                 "Default fit, k=10": f"{n:,} x {d}, {dtype}",
                 "Seconds": f"{seconds:.2f}",
+                "Input, MB": f"{size / 1e6:.0f}",
                 "Memory beyond the input, MB": f"{extra / 1e6:.0f}",
-                "Half the input + 32 B a row + 100 MB": f"{(size / 2 + 32 * n) / 1e6 + 100:.0f}",
             }
 
 
