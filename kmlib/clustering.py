@@ -1,12 +1,14 @@
 """k-means from start to finish: seed, iterate, refine, number the clusters."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kmlib._common.seedings import PARALLEL
+from kmlib._common.progress import progress
 from kmlib._common.validation import (
     as_amount,
     as_centers,
@@ -15,13 +17,14 @@ from kmlib._common.validation import (
     as_problem,
     is_dask,
 )
-from kmlib._engine.backend import Backend, InMemory
+from kmlib._engine.backend import Backend, InMemory, in_memory
+from kmlib._engine.dynamic_programme import UnevenWeights
 from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped
-from kmlib._engine.tuning_search import LLOYD_TOL
+from kmlib._engine.tuning_search import FURTHER_RUNS, LLOYD_TOL
 from kmlib.exact import solve_line
 from kmlib.lloyd import Run, iterate, lloyd
-from kmlib.refine import Refiner
-from kmlib.seeding import DEFAULT, is_seeding, parallel, seed
+from kmlib.refine import refine, warm_path
+from kmlib.seeding import DEFAULT, is_seeding, seed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +51,19 @@ class Settings:
             raise ValueError(f'refine must be "auto", True or False, not {self.refine!r}.')
         self.refine = not self.given if self.refine == "auto" else bool(self.refine)
 
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return as_generator(self.random_state)
+
+    def lloyd(self, table: Backend, centers: np.ndarray) -> Run:
+        return lloyd(table, centers, self.max_iter, self.tol)
+
+    def finish(self, table: Backend, run: Run) -> Run:
+        """A refined fit that has not converged gets some more runs of `max_iter`."""
+        for _ in range(FURTHER_RUNS if self.refine else 0):
+            run = run if run.converged else self.lloyd(table, run.step.means)
+        return run
+
 
 def kmeans(
     X: Any,
@@ -64,6 +80,7 @@ def kmeans(
 ) -> Clustering:
     """Split the rows of X into k clusters with as low an SSE as can be found.
 
+    X: an array, a DataFrame, a scipy sparse matrix or a Dask table.
     init: the name of a seeding, a seeding function, or an array of k centres.
     n_init: how many times to seed and iterate. The best is kept.
     max_iter, tol: a run of Lloyd's algorithm stops when no centre's squared move is above `tol`
@@ -81,30 +98,76 @@ def kmeans(
 def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> Clustering:
     """`kmeans`, without the warning."""
     table, k = as_table(X, k, sample_weight)
-    if settings.refine and not settings.given and _is_line(table):
-        return as_clustering(table, solve_line(table, k))
-    rng = None if settings.given and not settings.refine else as_generator(settings.random_state)
-    run = _best_start(table, k, settings, rng)
-    if settings.refine and rng and k > 1:
-        run = _refiner(table, settings, rng).improve(run)
-    return as_clustering(table, run, renumber=not settings.given)
+    return as_clustering(table, _solve(table, k, settings), renumber=not settings.given)
 
 
-def elbow(X: Any, k_max: int, **options: Any) -> "pd.DataFrame":
+def _solve(table: Backend, k: int, settings: Settings) -> Run:
+    if settings.given and not settings.refine:
+        return settings.lloyd(table, as_centers(settings.init, table, k))
+    if not isinstance(table, InMemory):  # Passes on Dask are dear, so start on a sample.
+        start = _solve(table.sample(k, settings.rng), k, settings)
+        return settings.finish(table, settings.lloyd(table, start.step.centers))
+    if settings.refine and not settings.given and table.shape[1] == 1:
+        with suppress(UnevenWeights):
+            return solve_line(table, k)
+    run = _best_start(table, k, settings)
+    if settings.refine and k > 1:
+        run = refine(table, run, settings.lloyd, settings.effort, settings.rng)
+    return settings.finish(table, run)
+
+
+def _best_start(table: InMemory, k: int, settings: Settings) -> Run:
+    def start() -> Run:
+        seeds = seed(table.X, k, settings.init, table.weights, settings.rng)
+        table.evaluations += seeds.evaluations
+        return settings.lloyd(table, seeds.centers)
+
+    starts = 1 if settings.given else settings.n_init
+    return min((start() for _ in range(starts)), key=lambda run: run.step.sse)
+
+
+def elbow(X: Any, k_max: int, *, sample_weight: Any = None, **options: Any) -> "pd.DataFrame":
     """The SSE for k = 1..k_max, which never rises. The options are those of `kmeans`."""
     import pandas as pd
 
-    runs = _path(*as_table(X, k_max, options.pop("sample_weight", None)), Settings(**options))
+    table, k_max = as_table(X, k_max, sample_weight)
+    runs = _each_k(table, k_max, Settings(**options))
     for run in runs:
         warn_if_stopped(run)
-    index = pd.RangeIndex(1, len(runs) + 1, name="k")
+    index = pd.RangeIndex(1, k_max + 1, name="k")
     return pd.DataFrame({"sse": [max(run.step.sse, 0.0) for run in runs]}, index)
 
 
-def elbow_fits(X: Any, k_max: int, **options: Any) -> list[Clustering]:
+def elbow_fits(
+    X: Any, k_max: int, *, sample_weight: Any = None, **options: Any
+) -> list[Clustering]:
     """The clusterings behind `elbow`."""
-    table, k_max = as_table(X, k_max, options.pop("sample_weight", None))
-    return [as_clustering(table, run) for run in _path(table, k_max, Settings(**options))]
+    table, k_max = as_table(X, k_max, sample_weight)
+    return [as_clustering(table, run) for run in _each_k(table, k_max, Settings(**options))]
+
+
+def _each_k(table: Backend, k_max: int, settings: Settings) -> list[Run]:
+    """A run for k = 1..k_max. If one is no better than the one before, it starts from that."""
+    if settings.given:
+        raise ValueError("An elbow needs a seeding as init, not an array of centres.")
+    runs = list(progress(_falling_k(table, k_max, settings), "Fitting each k", k_max))[::-1]
+    for k in range(k_max):
+        if k and runs[k].step.sse >= runs[k - 1].step.sse:
+            below = runs[k - 1].step.centers
+            runs[k] = settings.lloyd(table, np.concatenate([below, table.farthest(below, 1)]))
+        runs[k] = settings.finish(table, runs[k])
+    return runs
+
+
+def _falling_k(table: Backend, k_max: int, settings: Settings) -> Iterator[Run]:
+    if not isinstance(table, InMemory):
+        for run in _falling_k(table.sample(k_max, settings.rng), k_max, settings):
+            yield settings.lloyd(table, run.step.centers)
+    elif settings.refine and table.shape[1] > 1:
+        top = _best_start(table, k_max, settings)
+        yield from warm_path(table, top, settings.lloyd, settings.effort, settings.rng)
+    else:
+        yield from (_solve(table, k, settings) for k in range(k_max, 0, -1))
 
 
 class LloydStep(NamedTuple):
@@ -134,52 +197,4 @@ def as_table(X: Any, k: int, sample_weight: Any) -> tuple[Backend, int]:
 
         return OnDask(X, sample_weight), as_count(k, "The number of clusters")
     X, k, weights = as_problem(X, k, sample_weight)
-    return InMemory(X, weights), k
-
-
-def _is_line(table: Backend) -> TypeGuard[InMemory]:
-    return isinstance(table, InMemory) and table.shape[1] == 1
-
-
-def _best_start(table: Backend, k: int, settings: Settings, rng: Any) -> Run:
-    def start() -> Run:
-        if settings.given:
-            centers = as_centers(settings.init, table, k)
-        elif isinstance(table, InMemory):
-            centers, evaluations, _ = seed(table.X, k, settings.init, table.weights, rng)
-            table.evaluations += evaluations
-        elif settings.init in (DEFAULT, PARALLEL):
-            centers = parallel(table, k, None, rng).centers
-        else:
-            raise ValueError('On Dask, init must be "k-means||" or an array of centres.')
-        # Passes on Dask are dear, so there the search starts from the seeds themselves.
-        hurried = settings.refine and not isinstance(table, InMemory) and k > 1
-        return lloyd(table, centers, 0 if hurried else settings.max_iter, settings.tol)
-
-    if settings.given:
-        return start()
-    return min((start() for _ in range(settings.n_init)), key=lambda run: run.step.sse)
-
-
-def _refiner(table: Backend, settings: Settings, rng: np.random.Generator) -> Refiner:
-    return Refiner(table, settings.effort, settings.max_iter, settings.tol, rng)
-
-
-def _path(table: Backend, k_max: int, settings: Settings) -> list[Run]:
-    """A run for each k. Each may start from the one below, so none is worse than that."""
-    if settings.given:
-        raise ValueError("An elbow needs a seeding as init, not an array of centres.")
-    if settings.refine and _is_line(table):
-        return [solve_line(table, k) for k in range(k_max, 0, -1)][::-1]
-    rng = as_generator(settings.random_state)
-    top = _best_start(table, k_max, settings, rng)
-    if settings.refine:
-        runs = _refiner(table, settings, rng).path(top)
-    else:
-        runs = [*(_best_start(table, k, settings, rng) for k in range(1, k_max)), top]
-    for k in range(1, k_max):
-        if runs[k].step.sse >= runs[k - 1].step.sse:
-            below = runs[k - 1].step.centers
-            grown = np.concatenate([below, table.farthest(below, 1)])
-            runs[k] = lloyd(table, grown, settings.max_iter, settings.tol)
-    return runs
+    return in_memory(X, weights), k

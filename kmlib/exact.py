@@ -8,11 +8,12 @@ from kmlib._common.validation import (
     as_count,
     as_matrix,
     as_problem,
+    is_sparse,
 )
-from kmlib._engine.backend import InMemory
+from kmlib._engine.backend import InMemory, in_memory
 from kmlib._engine.dynamic_programme import interval_means
 from kmlib._engine.result import Clustering, as_clustering
-from kmlib.decomposition import fit_pca
+from kmlib.decomposition import principal_components
 from kmlib.lloyd import Run, lloyd
 
 
@@ -22,13 +23,14 @@ def exact_1d(x: Any, k: int, sample_weight: Any = None) -> Clustering:
     X, k, weights = as_problem(column, k, sample_weight)
     if X.shape[1] != 1:
         raise ValueError(f"exact_1d takes one column, not {X.shape[1]}.")
-    table = InMemory(X, weights)
+    table = in_memory(X, weights)
     return as_clustering(table, solve_line(table, k))
 
 
 def solve_line(table: InMemory, k: int) -> Run:
     """The best clusters of a table of one column."""
-    means = interval_means(table.X, table.weights, k)
+    X: Any = table.X
+    means = interval_means(X.toarray() if is_sparse(X) else X, table.weights, k, best_intervals)
     return lloyd(table, means[:, None], max_iter=100, tol=0)  # This only labels the rows.
 
 
@@ -67,7 +69,7 @@ def lower_bound(X: Any, k: int) -> float:
     X, k = as_matrix(X).astype(np.float64, copy=False), as_count(k, "The number of clusters")
     if k >= len(X):
         return 0.0
-    components = fit_pca(X)
+    components = principal_components(X, None)
     scatters = components.variance * (len(X) - 1)
     bound, shares = 0.0, k - 1.0
     for axis, scatter in zip(components.axes, scatters, strict=True):

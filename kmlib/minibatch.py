@@ -1,5 +1,6 @@
 """Online k-means: move the centres after each small batch of rows (Sculley 2010)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,8 +18,8 @@ from kmlib._common.validation import (
     require_finite,
 )
 from kmlib._engine import tuning_search as tuning
-from kmlib._engine.backend import Backend, InMemory
-from kmlib._engine.distances import distances
+from kmlib._engine.backend import Backend, InMemory, in_memory, subset, take
+from kmlib._engine.distances import find_distances
 from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped
 from kmlib._engine.sampling import Sampler, Weights, mixture, unique_rows
 from kmlib.lloyd import Run, lloyd
@@ -63,9 +64,20 @@ class Learner:
         quiet = np.flatnonzero(self.neglect)
         if len(quiet) == 0 or not self.counts.all():
             return np.flatnonzero(self.counts == 0)
-        neighbour = np.partition(distances(self.centers[quiet], self.centers), 1, axis=1)[:, 1]
+        neighbour = np.partition(find_distances(self.centers[quiet], self.centers), 1, axis=1)[:, 1]
         margin = self.counts[quiet] * neighbour**2 - self.neglect[quiet] / len(self.centers)
         return quiet[[margin.argmin()] if margin.min() < 0 else []]
+
+    def small(self, ratio: float) -> np.ndarray:
+        """The centres that have had fewer rows than this share of the most."""
+        return np.flatnonzero(self.counts < ratio * self.counts.max())
+
+    def stalled(self, patience: int | None) -> bool:
+        """Whether so many steps have brought no new low of the loss, averaged over as many."""
+        if not patience or len(self.losses) < 2 * patience:
+            return False
+        smoothed = np.convolve(self.losses, np.ones(patience), "valid")
+        return bool(smoothed.argmin() < len(smoothed) - patience)
 
     def revive(self, dead: Any, table: Backend) -> None:
         """Start these centres again, on the rows of the table that are served worst."""
@@ -87,6 +99,10 @@ class Settings:
     max_steps: int | None = None
     tol: float | None = tuning.MINIBATCH_TOL
     random_state: Any = 0
+    # scikit-learn's own, which `MiniBatchKMeans` describes.
+    init_size: int | None = None
+    max_no_improvement: int | None = None
+    reassignment_ratio: float = 0.0
 
     def __post_init__(self) -> None:
         self.n_init = 1 if self.n_init == "auto" else as_count(self.n_init, "n_init")
@@ -94,6 +110,10 @@ class Settings:
         self.max_iter = as_count(self.max_iter, "max_iter")
         self.max_steps = None if self.max_steps is None else as_count(self.max_steps, "max_steps")
         self.tol = None if self.tol is None else as_amount(self.tol, "tol")
+        self.reassignment_ratio = as_amount(self.reassignment_ratio, "reassignment_ratio")
+        for name, least in ("init_size", 1), ("max_no_improvement", 0):
+            if getattr(self, name) is not None:
+                as_count(getattr(self, name), name, least)
 
 
 def minibatch_kmeans(
@@ -125,35 +145,31 @@ def minibatch_kmeans(
 def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> tuple[Clustering, Learner]:
     """`minibatch_kmeans` without the warning, and a learner that can carry on from the result."""
     X, k, weights = as_problem(X, k, sample_weight)
-    table, rng, size = (
-        InMemory(X, weights),
-        as_generator(settings.random_state),
-        tuning.minibatch_sample(k),
-    )
-    if len(X) <= size and X.size < tuning.CHEAP_TO_SORT:
-        require_finite(X)
-        X, weights = unique_rows(
-            X, weights
-        )  # So weights and repeats, in any order, give one result.
-    sample = InMemory(X, weights) if len(X) <= size else _sample(X, weights, size, rng)
-    learner = begin(
-        table if callable(settings.init) else InMemory(X, weights), sample, k, settings, rng
-    )
+    table, rng = in_memory(X, weights), as_generator(settings.random_state)
+    size = tuning.minibatch_sample(k)
+    if X.shape[0] <= size and math.prod(X.shape) < tuning.CHEAP_TO_SORT:
+        require_finite(X)  # With repeats merged, weights and copies in any order give one result.
+        X, weights = unique_rows(take(X, np.arange(X.shape[0])), weights)
+    sample = in_memory(X, weights) if X.shape[0] <= size else _sample(X, weights, size, rng)
+    source = table if callable(settings.init) else in_memory(X, weights)
+    few = _sample(X, weights, max(settings.init_size, k), rng) if settings.init_size else sample
+    learner = begin(source, few, k, settings, rng)
 
     batch_size, tol = settings.batch_size, settings.tol
-    steps_a_pass = -(-max(len(X), size) // batch_size)
+    steps_a_pass = -(-max(X.shape[0], size) // batch_size)
     limit = settings.max_steps or settings.max_iter * steps_a_pass
-    sampler, before, converged = Sampler(len(X), weights), np.inf, False
+    sampler, before, converged = Sampler(X.shape[0], weights), np.inf, False
     while len(learner.losses) < limit and not converged:
         check = sample.assign(learner.centers)
         # A centre without rows in the sample may yet have a few in the table.
         dead: Any = np.flatnonzero(table.assign(learner.centers).sizes == 0) if check.empty else []
-        learner.revive(dead, table)
         converged = tol is not None and not len(dead) and check.sse >= before * (1 - tol)
+        converged |= learner.stalled(settings.max_no_improvement)
+        learner.revive(dead if len(dead) else learner.small(settings.reassignment_ratio), table)
         before = check.sse
         more = min(max(2 * size // batch_size, 1), limit - len(learner.losses))
         for _ in range(0 if converged else more):
-            learner.learn(InMemory(X.take(sampler.draw(rng, batch_size), axis=0)))
+            learner.learn(in_memory(subset(X, sampler.draw(rng, batch_size))))
 
     steps = len(learner.losses)
     table.evaluations += sample.evaluations + steps * batch_size * k
@@ -166,11 +182,11 @@ def fit(X: Any, k: int, sample_weight: Any, settings: Settings) -> tuple[Cluster
     return result, learner
 
 
-def partial_fit(learner: Learner, batch: InMemory) -> Clustering:
+def partial_fit(learner: Learner, batch: InMemory, settings: Settings) -> Clustering:
     """Learn from one batch of a stream, and cluster it."""
     batch.reset()
     learner.learn(batch)
-    learner.revive(learner.idle(), batch)
+    learner.revive(np.union1d(learner.idle(), learner.small(settings.reassignment_ratio)), batch)
     step = batch.assign(learner.centers.astype(batch.dtype).astype(np.float64))
     return as_clustering(batch, Run(step, len(learner.losses), False), renumber=False)
 
@@ -198,10 +214,10 @@ def begin(
 
 def _sample(X: np.ndarray, weights: Weights, size: int, rng: np.random.Generator) -> InMemory:
     """Rows drawn with a bias to far ones, and weighted to undo it (Bachem et al. 2018)."""
-    first = X[Sampler(len(X), weights).draw(rng, 1)].astype(np.float64)
+    first = take(X, Sampler(X.shape[0], weights).draw(rng, 1)).astype(np.float64)
     q, sampler = mixture(X, weights, first)
     rows = sampler.draw(rng, size)
-    return InMemory(X.take(rows, axis=0), 1 / (size * q[rows]))
+    return in_memory(subset(X, rows), 1 / (size * q[rows]))
 
 
 class OnlineStep(NamedTuple):
@@ -221,7 +237,7 @@ def minibatch_steps(
     """The bare steps of online k-means from these centres, without end."""
     X, _, weights = as_problem(X, len(centers), sample_weight, finite=True)
     learner, rng = Learner(as_centers(centers, X), step_rule), as_generator(random_state)
-    sampler, batch_size = Sampler(len(X), weights), as_count(batch_size, "batch_size")
+    sampler, batch_size = Sampler(X.shape[0], weights), as_count(batch_size, "batch_size")
     while True:
-        learner.learn(InMemory(X.take(sampler.draw(rng, batch_size), axis=0)))
+        learner.learn(in_memory(subset(X, sampler.draw(rng, batch_size))))
         yield OnlineStep(learner.centers, learner.losses[-1])

@@ -2,15 +2,22 @@
 
 `hartigan` and `random_swap` state the two methods, and the tests hold their compiled form to
 them. `refine` runs that form on a coreset, a few weighted points that stand for the table, and
-lets Lloyd's algorithm finish on all rows.
+lets Lloyd's algorithm finish on all rows. Effort is counted in swaps and arithmetic, never in
+seconds, so that results repeat.
 """
+
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from kmlib._engine.search import Refiner
-from kmlib.lloyd import cluster_means, nearest_centers
+from kmlib._engine.backend import InMemory
+from kmlib._engine.coreset import coresets
+from kmlib._engine.distances import find_distances
+from kmlib._engine.tuning_search import path_effort
+from kmlib.lloyd import Run, cluster_means, nearest_centers
 
-__all__ = ["Refiner", "hartigan", "random_swap"]
+Lloyd = Callable[[InMemory, np.ndarray], Run]  # Lloyd's algorithm, with the fit's stopping rule.
 
 
 def hartigan(X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -48,3 +55,46 @@ def random_swap(
         if weights @ nearest_centers(X, trial)[1] < costs.sum():
             centers = trial
     return centers
+
+
+def refine(
+    table: InMemory, best: Run, lloyd: Lloyd, effort: float, rng: np.random.Generator
+) -> Run:
+    """A run at least as good as this one. Each unit of effort searches a new coreset."""
+    rounds = max(math.ceil(effort), 1)
+    for _ in range(rounds):
+        for coreset in coresets(table, best.step.centers, rng):
+            centers = coreset.search(best.step.centers, effort / rounds, rng)
+            best = _better(best, lloyd(table, centers))
+    return best
+
+
+def warm_path(
+    table: InMemory, top: Run, lloyd: Lloyd, effort: float, rng: np.random.Generator
+) -> Iterator[Run]:
+    """A run for each k from that of `top` down to 1. Each starts from the one before, with two
+    clusters merged, so it inherits the swaps made so far and needs few of its own."""
+    best, k_max = top, len(top.step.centers)
+    stages = coresets(table, top.step.centers, rng)
+    for k in range(k_max, 0, -1):
+        if k < k_max:
+            best = lloyd(table, merge_two(best.step.centers, best.step.sizes))
+        share = 1 if k == k_max else path_effort(k)
+        for coreset in stages:
+            centers = coreset.search(best.step.centers, effort * share, rng)
+            best = _better(best, lloyd(table, centers))
+        yield best
+
+
+def merge_two(centers: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The centres after the merger of two clusters that raises the SSE least (Ward 1963)."""
+    rises = find_distances(centers, centers) ** 2 / np.add.outer(1 / sizes, 1 / sizes)
+    np.fill_diagonal(rises, np.inf)
+    pair = list(np.unravel_index(rises.argmin(), rises.shape))
+    merged = np.average(centers[pair], axis=0, weights=sizes[pair])
+    return np.vstack([np.delete(centers, pair, axis=0), merged])
+
+
+def _better(best: Run, run: Run) -> Run:
+    """The new run, if its SSE is lower by more than rounding."""
+    return run if run.step.sse < best.step.sse * (1 - 1e-12) else best

@@ -1,9 +1,11 @@
 """The ways to choose the first centres.
 
 A seeding is a function `(X, k, weights, rng, **options)` that returns k centres, as an array or as
-`Seeds`. `weights` is None or one number a row. Below, D(x) is the squared distance from row x to
-the nearest centre chosen so far, and a row of weight w counts as w rows. The two Markov chains
-propose rows from q, which is half uniform and half in proportion to D for the first centre.
+`Seeds`. `weights` is None or one number a row, and X is dense or sparse.
+
+Below, D(x) is the squared distance from row x to the nearest centre chosen so far, and a row of
+weight w counts as w rows. The two Markov chains propose rows from q, which is half uniform and
+half in proportion to D for the first centre.
 """
 
 import math
@@ -23,10 +25,10 @@ from kmlib._common.validation import (
     as_seeding,
     require_options,
 )
-from kmlib._engine.backend import Backend, InMemory
-from kmlib._engine.d2_sampling import Costs, walk
+from kmlib._engine.backend import in_memory, subset, take
+from kmlib._engine.d2_sampling import walk
 from kmlib._engine.distances import find_nearest
-from kmlib._engine.sampling import Sampler, Weights, mixture, oversample
+from kmlib._engine.sampling import Sampler, Weights, at_least, costs_of, draw_far_rows, mixture
 from kmlib.lloyd import lloyd
 
 Generator = np.random.Generator
@@ -39,24 +41,24 @@ class Seeds(NamedTuple):
     acceptance: float = np.nan  # The share of a chain's proposals that it took.
 
 
-def random_rows(X: np.ndarray, k: int, weights: Weights, rng: Generator) -> Seeds:
+def random_rows(X: Any, k: int, weights: Weights, rng: Generator) -> Seeds:
     """k distinct rows, uniformly. The cheapest seeding, and the poorest."""
     chosen: dict[bytes, np.ndarray] = {}
     mass, evaluations = weights, 0
     while True:
-        for row in X[Sampler(len(X), mass).draw(rng, 2 * k)] + 0.0:  # -0.0 + 0.0 is 0.0.
+        for row in take(X, Sampler(X.shape[0], mass).draw(rng, 2 * k)) + 0.0:  # -0.0 + 0.0 is 0.0.
             chosen.setdefault(row.tobytes(), row)
         centers = np.array(list(chosen.values())[:k], np.float64)
         if len(centers) == k:
             return Seeds(centers, evaluations)
         # The draws were mostly repeats: go on among the other rows only.
         mass = (find_nearest(X, centers)[1] > 0) * (1.0 if weights is None else weights)
-        evaluations += len(X) * len(centers)
+        evaluations += X.shape[0] * len(centers)
         if not mass.any():
             raise TooFewRows(k, len(centers))
 
 
-def plus_plus(X: np.ndarray, k: int, weights: Weights, rng: Generator) -> Seeds:
+def plus_plus(X: Any, k: int, weights: Weights, rng: Generator) -> Seeds:
     """Draw each centre in proportion to D (Arthur and Vassilvitskii 2007)."""
     return greedy_plus_plus(X, k, weights, rng, trials=1)
 
@@ -66,17 +68,17 @@ def greedy_trials(k: int) -> int:
 
 
 def greedy_plus_plus(
-    X: np.ndarray, k: int, weights: Weights, rng: Generator, *, trials: int | None = None
+    X: Any, k: int, weights: Weights, rng: Generator, *, trials: int | None = None
 ) -> Seeds:
     """Of 2 + ln k draws in proportion to D, keep the one that lowers the SSE most. The default."""
     trials = greedy_trials(k) if trials is None else as_count(trials, "trials")
-    rows = [Sampler(len(X), weights).draw(rng, 1)[0]]
-    costs = Costs(X, weights, X[rows])
+    rows = [Sampler(X.shape[0], weights).draw(rng, 1)[0]]
+    costs = costs_of(X, weights, take(X, rows))
     while len(rows) < k:
         if costs.total == 0:
             raise TooFewRows(k, len(rows))
         rows.append(costs.add_best(costs.draw(rng, trials)))
-    return Seeds(X[rows], len(X) * (1 + (k - 1) * trials))
+    return Seeds(take(X, rows), X.shape[0] * (1 + (k - 1) * trials))
 
 
 def mcmc_length(k: int) -> int:
@@ -84,7 +86,7 @@ def mcmc_length(k: int) -> int:
 
 
 def mcmc(
-    X: np.ndarray, k: int, weights: Weights, rng: Generator, *, chain_length: int | None = None
+    X: Any, k: int, weights: Weights, rng: Generator, *, chain_length: int | None = None
 ) -> Seeds:
     """A chain that starts anywhere and moves with probability min(1, exp(D(y) - D(x))).
 
@@ -92,11 +94,11 @@ def mcmc(
     hardly prefers far rows, and on large ones it takes the farthest.
     """
     length = mcmc_length(k) if chain_length is None else chain_length
-    return _chains(X, k, weights, rng, length, lambda D, q: D, Sampler(len(X), weights))
+    return _chains(X, k, weights, rng, length, lambda D, q: D, Sampler(X.shape[0], weights))
 
 
 def afk_mc2(
-    X: np.ndarray, k: int, weights: Weights, rng: Generator, *, chain_length: int = AFK_MC2_LENGTH
+    X: Any, k: int, weights: Weights, rng: Generator, *, chain_length: int = AFK_MC2_LENGTH
 ) -> Seeds:
     """A chain that tends to the distribution of k-means++, in one pass (Bachem et al. 2016).
 
@@ -106,7 +108,7 @@ def afk_mc2(
 
 
 def _chains(
-    X: np.ndarray,
+    X: Any,
     k: int,
     weights: Weights,
     rng: Generator,
@@ -117,53 +119,48 @@ def _chains(
     """Each centre ends a chain of `length` states that moves by exp(score(y) - score(x))."""
     length = as_count(length, "chain_length")
     centers = np.empty((k, X.shape[1]))
-    centers[0] = X[Sampler(len(X), weights).draw(rng, 1)[0]]
+    centers[0] = _first(X, weights, rng)
     q, proposals = mixture(X, weights, centers[:1])
-    evaluations, moves = len(X), 0
+    evaluations, moves = X.shape[0], 0
     with np.errstate(divide="ignore"):
         for found in range(1, k):
             rows = proposals.draw(rng, length)
             if start:
                 rows[:1] = start.draw(rng, 1)
-            D = find_nearest(X.take(rows, axis=0), centers[:found])[1]
+            D = find_nearest(subset(X, rows), centers[:found])[1]
             last, moved = walk(D, score(D, q[rows]), -rng.standard_exponential(length))
             evaluations, moves = evaluations + length * found, moves + moved
             if D[last] == 0:  # The chain met nothing but centres: draw by D itself.
-                costs = Costs(X, weights, centers[:found])
+                costs = costs_of(X, weights, centers[:found])
                 if costs.total == 0:
                     raise TooFewRows(k, found)
                 rows[last] = costs.draw(rng, 1)[0]
-                evaluations += len(X) * found
-            centers[found] = X[rows[last]]
+                evaluations += X.shape[0] * found
+            centers[found] = take(X, [rows[last]])
     offered = (k - 1) * (length - 1)
     return Seeds(centers, evaluations, moves / offered if offered else np.nan)
 
 
 def parallel(
-    X: np.ndarray | Backend,
-    k: int,
-    weights: Weights,
-    rng: Generator,
-    *,
-    rounds: int = 5,
-    oversampling: int = 2,
+    X: Any, k: int, weights: Weights, rng: Generator, *, rounds: int = 5, oversampling: int = 2
 ) -> Seeds:
     """k-means||: draw about `oversampling` * k rows by D in each of a few rounds, weigh each by
-    the rows nearest to it, and cluster those (Bahmani et al. 2012). For data that is slow to read.
-    """
-    table = X if isinstance(X, Backend) else InMemory(X, weights)
-    before, batch = table.evaluations, k * as_count(oversampling, "oversampling")
-    candidates = oversample(table, [batch] * as_count(rounds, "rounds"), rng)
-    while len(candidates) < k:
-        more = table.farthest(candidates, k - len(candidates))
-        if len(more) == 0:
-            raise TooFewRows(k, len(candidates))
-        candidates = np.concatenate([candidates, more])
-    table.reset()
-    few = InMemory(candidates.astype(table.dtype), table.assign(candidates).sizes)
+    the rows nearest to it, and cluster those (Bahmani et al. 2012). It makes few passes."""
+    table, count = in_memory(X, weights), k * as_count(oversampling, "oversampling")
+    rows, evaluations = _first(X, weights, rng), 0
+    for _ in range(as_count(rounds, "rounds")):
+        evaluations += X.shape[0] * len(rows)
+        rows = np.concatenate([rows, draw_far_rows(X, weights, rows, count, rng)])
+    rows = at_least(k, rows, table)
+    few = in_memory(rows.astype(X.dtype), table.assign(rows).sizes)
     seeds = greedy_plus_plus(few.X, k, few.weights, rng)
     centers = lloyd(few, seeds.centers, max_iter=100, tol=0).step.centers
-    return Seeds(centers, table.evaluations - before + seeds.evaluations + few.evaluations)
+    return Seeds(centers, evaluations + table.evaluations + seeds.evaluations + few.evaluations)
+
+
+def _first(X: Any, weights: Weights, rng: Generator) -> np.ndarray:
+    """One row, drawn uniformly."""
+    return take(X, Sampler(X.shape[0], weights).draw(rng, 1)).astype(np.float64)
 
 
 SEEDINGS: dict[str, Callable[..., Seeds]] = {

@@ -1,11 +1,12 @@
 import tracemalloc
+from itertools import product
 
-import ckwrap
 import numpy as np
 import pytest
-from oracle import blobs, brute_force
+from oracle import blobs, brute_force, squared_distances
 
 import kmlib
+from kmlib._engine import dynamic_programme
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -19,6 +20,7 @@ def test_equals_brute_force(seed):
 @pytest.mark.parametrize("k", [2, 7, 50])
 @pytest.mark.parametrize("kind", ["normal", "lognormal", "poisson"])
 def test_equals_ckwrap(k, kind):
+    ckwrap = pytest.importorskip("ckwrap")
     rng = np.random.default_rng(k)
     x = rng.poisson(900, 5000) * 1.0 if kind == "poisson" else getattr(rng, kind)(size=5000)
     weights = rng.random(5000)
@@ -64,3 +66,46 @@ def test_memory_is_forty_bytes_a_row():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 42 * len(x)
+
+
+def least_sse(X, k, weights):
+    """Brute force from pairwise distances, which no ratio of weights upsets."""
+    pairs = np.outer(weights, weights) * squared_distances(X, X) / 2
+    members = np.array(list(product(range(k), repeat=len(X))))[:, None] == np.c_[:k]
+    within = ((members @ pairs) * members).sum(axis=2)
+    return (within / np.maximum(members @ weights, 1e-300)).sum(axis=1).min()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_weights_of_any_ratio(seed):
+    assert kmlib.exact_1d([2, 11, 26, 21, 10, 4], 4, [1, 1, 1, 1e16, 1, 1]).sse == 2.5
+    rng = np.random.default_rng(seed)
+    X, weights = rng.normal(size=(7, 2)), 10.0 ** rng.choice([-16, 0, 0, 0, 8, 16], 7)
+    for rows in (X[:, :1], X):
+        found = kmlib.kmeans(rows, 3, sample_weight=weights)
+        assert sorted(set(found.labels)) == [0, 1, 2]
+        assert found.sse == pytest.approx(least_sse(rows, 3, weights), rel=1e-5)
+
+
+def test_many_values_with_extreme_weights_are_refused_a_proof_but_get_a_fit():
+    x = np.random.default_rng(0).normal(size=50_000)
+    weights = np.r_[1e16, np.ones(49_999)]
+    with pytest.raises(ValueError, match="weights of at most 1e.06 times their median"):
+        kmlib.exact_1d(x, 4, weights)
+    centers = kmlib.kmeans(x[:, None], 4, sample_weight=weights).centers
+    assert np.abs(centers - x[0]).min() < 1e-9
+    assert kmlib.exact_1d(x, 4, np.exp(-8 * x**2)).sse > 0  # Tiny weights do no harm.
+
+
+def test_a_long_fit_returns_to_python_often_enough_for_ctrl_c(monkeypatch):
+    """With many values, a thread is handed one interval at a time."""
+    calls = []
+
+    def interrupted(function, sides):
+        calls.append(function.args[0])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(dynamic_programme, "map_tasks", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        kmlib.kmeans(np.arange(1e6)[:, None], 1000)
+    assert calls == [1]

@@ -241,7 +241,7 @@ def spoilt(value, dtype=float):
         (pd.DataFrame(spoilt(np.nan), columns=[*"abc"]).convert_dtypes(), r"17, column 2 \('c'"),
         (X3[:0], "no rows"),
         (X3[:, 0], "2D array"),
-        (sparse.csr_array(X3), "sparse"),
+        (sparse.csr_array(spoilt(np.nan)), r"NaN\) at row 17, column 2"),
     ],
 )
 def test_bad_data_is_named(make, X, message):

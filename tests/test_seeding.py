@@ -7,8 +7,7 @@ from oracle import blobs, same_partition, squared_distances
 from scipy.stats import chisquare
 
 import kmlib
-from kmlib._engine.backend import InMemory
-from kmlib._engine.sampling import oversample
+from kmlib._engine.sampling import draw_far_rows
 from kmlib.seeding import SEEDINGS, run_seeding
 
 POINTS = np.c_[[0.0, 0.3, 0.9, 1.5]]
@@ -74,8 +73,9 @@ def test_draws_from_its_distribution(method, as_copies):
 
 
 def test_oversampling_takes_each_row_by_its_share():
-    rng, table = np.random.default_rng(0), InMemory(POINTS, WEIGHTS)
-    seen = Counter(x for _ in range(DRAWS) for x in oversample(table, [2], rng, POINTS[:1])[1:, 0])
+    rng = np.random.default_rng(0)
+    draws = (draw_far_rows(POINTS, WEIGHTS, POINTS[:1], 2, rng) for _ in range(DRAWS))
+    seen = Counter(x for rows in draws for x in rows.flat)
     expected = np.minimum(1, 2 * WEIGHTS * D[0] / (WEIGHTS @ D[0]))
     np.testing.assert_allclose([seen[x] / DRAWS for x in POINTS.flat], expected, atol=0.025)
 

@@ -95,3 +95,47 @@ def test_a_failed_fit_leaves_the_estimator_unfitted():
         scaler.fit(X)
     with pytest.raises(NotFittedError):
         scaler.transform(X)
+
+
+@pytest.mark.parametrize(
+    ("peer", "name"),
+    [
+        (preprocessing.StandardScaler(), "mean_"),
+        (preprocessing.StandardScaler(), "scale_"),
+        (preprocessing.MinMaxScaler((-2, 5)), "scale_"),
+        (preprocessing.MinMaxScaler(), "min_"),
+        (decomposition.PCA(2), "components_"),
+        (decomposition.PCA(2), "mean_"),
+        (decomposition.PCA(2, whiten=True), "explained_variance_"),
+    ],
+    ids=str,
+)
+def test_assigned_attributes_are_used(peer, name):
+    make = getattr(kmlib, type(peer).__name__)
+    fitted, blank = make(**peer.fit(X).get_params()).fit(X), make(**peer.get_params())
+    for model in (fitted, peer):
+        setattr(model, name, getattr(model, name)[::-1] * 2)
+    vars(blank).update({key: value for key, value in vars(peer).items() if key.endswith("_")})
+    Z = peer.transform(X)
+    for model in (fitted, blank):
+        assert_allclose(model.transform(X), Z, atol=1e-12)
+        assert_allclose(model.inverse_transform(Z), peer.inverse_transform(Z), atol=1e-12)
+    setattr(fitted, name, np.ones(7))
+    with pytest.raises(ValueError, match=name):
+        fitted.transform(X)
+
+
+@pytest.mark.parametrize(
+    "options", [{"whiten": True}, {"n_components": 0}, {"n_components": "mle"}]
+)
+def test_other_models_score_as_in_scikit_learn(options):
+    options, iris = {"n_components": 2} | options, kmlib.load("iris").features
+    ours, peer = kmlib.PCA(**options).fit(iris), decomposition.PCA(**options).fit(iris)
+    assert ours.score(iris) == pytest.approx(peer.score(iris))
+    assert_allclose(ours.transform(iris), peer.transform(iris), atol=1e-10)
+
+
+def test_whitening_a_component_without_variance_warns():
+    with pytest.warns(RuntimeWarning, match="last 1 of 5 .*n_components=4"):
+        scores = kmlib.PCA(whiten=True).fit_transform(np.c_[X, X[:, 0] + X[:, 1]])
+    assert_allclose(scores.std(axis=0, ddof=1), [1, 1, 1, 1, 0], atol=1e-7)

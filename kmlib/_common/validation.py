@@ -30,15 +30,19 @@ def as_problem(
     X: Any, k: Any, sample_weight: Any, *, finite: bool = False
 ) -> tuple[np.ndarray, int, np.ndarray | None]:
     """The checked, read-only data, number of clusters and weights of a k-means problem."""
-    X = as_matrix(X, finite=finite).view()
-    X.setflags(write=False)
-    k, weights = as_count(k, "The number of clusters"), as_weights(sample_weight, len(X))
-    if k > len(X):
-        raise TooFewRows(k, len(np.unique(X if weights is None else X[weights > 0], axis=0)))
-    if X.itemsize == 8 and abs(X[-1, -1]) < SMALLEST:  # Cheap looks first: 0 is a common value.
-        few = np.abs(X[:: 1 + len(X) // 16]).max()
-        if few < SMALLEST and 0 < max(X.max(), -X.min()) < SMALLEST:
+    X = as_matrix(X, finite=finite, sparse=True)
+    k, weights = as_count(k, "The number of clusters"), as_weights(sample_weight, X.shape[0])
+    if k > X.shape[0]:
+        rows = X if weights is None else X[weights > 0]
+        raise TooFewRows(k, len(np.unique(rows.toarray() if is_sparse(X) else rows, axis=0)))
+    values = X.data if is_sparse(X) else X.ravel()
+    if values.itemsize == 8 and len(values) and abs(values[-1]) < SMALLEST:
+        few = np.abs(values[:: 1 + len(values) // 256]).max()  # Cheap looks first: 0 is common.
+        if few < SMALLEST and 0 < max(values.max(), -values.min()) < SMALLEST:
             refuse_range(X)
+    if not is_sparse(X):
+        X = X.view()
+        X.setflags(write=False)
     return X, k, weights
 
 
@@ -193,7 +197,7 @@ def _as_csr(X: Any, dtype: type) -> Any:
     from scipy.sparse import csr_array
 
     matrix = csr_array(X, dtype=dtype)  # It shares what it can with X.
-    matrix.check_format()  # Kernels trust the indices.
+    matrix.check_format(full_check=True)  # Kernels trust the indices.
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

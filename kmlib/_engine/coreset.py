@@ -1,110 +1,182 @@
-"""What the search for the global minimum runs on: a table's rows, or cells that stand for them."""
+"""What the search for the global minimum runs on: a table's rows, or points that stand for them."""
 
-import math
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from kmlib._engine.backend import Backend, InMemory
+from kmlib._common.validation import TooFewRows, is_sparse
+from kmlib._engine import swap
+from kmlib._engine import tuning_search as tuning
+from kmlib._engine.arrays import frozen
+from kmlib._engine.backend import InMemory, take
+from kmlib._engine.centred import rough_scores
 from kmlib._engine.covariance import reduce_columns
-from kmlib._engine.distances import distances
+from kmlib._engine.distances import find_nearest
 from kmlib._engine.euclidean import find_origin
-from kmlib._engine.sampling import oversample, unique_rows
-from kmlib._engine.swap import search
+from kmlib._engine.sampling import Sampler, draw_far_rows, sensitivities, unique_rows
 from kmlib._engine.threads import map_tasks
-from kmlib.lloyd import assign
+from kmlib._engine.tuning_search import Plan
+from kmlib._engine.vectors import STRIP
+from kmlib.lloyd import assign, lloyd
 
-SWAPS = 25  # For each cluster, in each of two searches.
+Generator = np.random.Generator
+
+
+def coresets(table: InMemory, centers: np.ndarray, rng: Generator) -> list[Any]:
+    """What to search, one after the other, for better centres than these."""
+    X, weights, (n, d), k = table.X, table.weights, table.shape, len(centers)
+    memory, points = tuning.search_memory(X.size * X.dtype.itemsize), tuning.coreset_points(k)
+    cheap = n * d <= tuning.CHEAP_TO_COPY
+    if cheap and n <= tuning.most_rows(k):
+        return [Coreset(*unique_rows(take(X, np.arange(n)), weights), tuning.on_rows)]
+    # Wide rows: their Gram matrix and its factor must fit, or else about 8 copies of a coreset.
+    if n <= 4 * points and 16 * n * min(n, d) < memory and not is_sparse(X):
+        return [Coreset(*_with_weight(X, weights), tuning.on_rows)]
+    if d > max(tuning.WIDE, 8 * k) and 64 * d * points > memory:
+        return [Projection(table, centers, rng)]
+    first = Coreset(*_group_means(table, centers, points, rng), tuning.on_coreset)
+    if cheap and not is_sparse(X):
+        return [first, Coreset(*_with_weight(X, weights), tuning.after_coreset)]
+    return [first]
 
 
 class Coreset:
-    """Weighted points that stand for a table, ready to be searched."""
+    """Weighted points, and the plan for searching them."""
 
-    def __init__(self, points: np.ndarray, weights: np.ndarray, residual: float = 0.0) -> None:
-        self.residual = (
-            residual  # The SSE of the table's rows about the points that stand for them.
-        )
-        self.rows = InMemory(points, weights)
-        # The search wants unit size, and gains from having no more columns than points.
-        wide = points.shape[1] > max(len(points), 64)
-        moved = (
-            reduce_columns(points) if wide else points - find_origin(self.rows.X).astype(np.float64)
-        )
-        moved /= max(moved.max(), -moved.min()) or 1
-        self._points, self._weights = np.ascontiguousarray(moved), weights / weights.mean()
+    def __init__(
+        self, points: np.ndarray, weights: np.ndarray, plan: Callable[[int, int, int], Plan]
+    ) -> None:
+        self._table, self._weights, self._plan = InMemory(points, weights), weights, plan
+        # The kernel wants unit size and whole strips, and gains from no more columns than points.
+        if points.shape[1] > max(len(points), 64):
+            points = reduce_columns(points)
+        m, self._d = points.shape
+        self._points = np.zeros((m, -(-self._d // STRIP) * STRIP))
+        origin = find_origin(frozen(points))
+        np.subtract(points, origin, out=self._points[:, : self._d], dtype=np.float64)
+        self._points /= max(self._points.max(), -self._points.min()) or 1
 
-    def search(
-        self, centers: np.ndarray, effort: float, rng: np.random.Generator
-    ) -> list[np.ndarray]:
-        """The centres that two searches end on: the better first, and no repeat."""
-        k = len(centers)
-        if len(self._points) < k or k == 1:
-            return [centers]
-        starts = centers, self._regroup(centers, effort, rng)
-        tasks = [self._task(start, effort, rng) for start in starts]
-        found = sorted(map_tasks(lambda task: task(), tasks), key=lambda result: result[1])
-        count = 1 + (found[1][1] > found[0][1] * (1 + 1e-9))
-        return [self.rows.means(labels, centers) for labels, _ in found[:count]]
-
-    def search_once(
-        self, centers: np.ndarray, effort: float, rng: np.random.Generator
-    ) -> np.ndarray:
-        """The centres that one search ends on. Without effort, it makes Hartigan's moves only."""
-        return self.rows.means(self._task(centers, effort, rng)()[0], centers)
-
-    def _task(self, centers: np.ndarray, effort: float, rng: np.random.Generator) -> Any:
+    def search(self, centers: np.ndarray, effort: float, rng: Generator) -> np.ndarray:
+        """The best centres that the swaps reach, from these and from some fresh starts."""
         m, k = len(self._points), len(centers)
-        labels = self.rows.labels(assign(self.rows, centers).centers)
-        budget = min(1e7 * (not self.residual) + 1500 * m * max(k, 8), 2e8) * (effort or 1)
-        draws = rng.random((math.ceil(SWAPS * k * effort), 2))
-        return partial(search, self._points, self._weights, labels, k, draws, budget)
-
-    def _regroup(self, centers: np.ndarray, effort: float, rng: np.random.Generator) -> np.ndarray:
-        """Search among a few large cells. There a tight group, which no single row would leave,
-        can change its cluster in one move."""
-        k = len(centers)
-        if len(self._points) < 8 * k + 40 or affordable_points(self.rows) < 3 * k + 10:
+        self._table.reset()
+        try:
+            step = assign(self._table, centers)
+        except TooFewRows:
             return centers
-        cells = cell_means(self.rows, [(2 * k + 10) // 3] * 3, centers, rng)
-        if len(cells[0]) <= k:
+        if k in (1, m):
+            return step.means
+        plan, weights = self._plan(m, k, self._d).times(effort), _bounded(self._weights, k)
+        search = _Search(self._points, self._d, weights, k, plan, rng)
+        labels = self._table.labels(step.centers)
+        if plan.fresh_starts:
+            odds = sensitivities(self._table.X, weights, step.centers)
+            labels = search.against_rivals(labels, Sampler(m, odds))
+        else:
+            search.improve([labels], plan.swaps)
+        return self._table.means(labels, centers)
+
+
+@dataclass
+class _Search:
+    """The search for one k. A solution is an array of labels."""
+
+    points: np.ndarray
+    d: int
+    weights: np.ndarray
+    k: int
+    plan: Plan
+    rng: Generator
+
+    def improve(self, solutions: list[np.ndarray], swaps: int) -> list[np.ndarray]:
+        """Try swaps on each, in place and side by side. Returns them by rising SSE, without those
+        that end where a better one does."""
+        draws = self.rng.random((len(solutions), swaps, 2))
+
+        def run(i: int) -> float:
+            problem = self.points, self.d, self.weights, solutions[i], self.k
+            return swap.search(*problem, draws[i], self.plan.cycles, tuning.PATIENCE)
+
+        sse = np.array(map_tasks(run, range(len(solutions))))
+        order = np.argsort(sse, kind="stable")
+        new = np.r_[True, sse[order[1:]] > sse[order[:-1]] * (1 + 1e-9)]
+        return [solutions[i] for i in order[new]]
+
+    def against_rivals(self, best: np.ndarray, sampler: Sampler) -> np.ndarray:
+        """Of this solution and some fresh ones, the best two get the swaps. While they end apart,
+        the better meets new rivals, for a few rounds."""
+        for _ in range(self.plan.rounds):
+            fresh = [self._fresh_start(sampler) for _ in range(self.plan.fresh_starts)]
+            best, second = [*self.improve([best, *fresh], 0), fresh[0].copy()][:2]
+            best, *others = self.improve([best, second], self.plan.swaps)
+            if not others:
+                break
+        return best
+
+    def _fresh_start(self, sampler: Sampler) -> np.ndarray:
+        """The result of a search from random labels, with the points around each of a few drawn
+        ones held together. That is quick, and a tight group changes its cluster in one move."""
+        seeds = self.points[np.unique(sampler.draw(self.rng, tuning.fresh_groups(self.k)))]
+        groups = find_nearest(self.points, seeds, measure=False)[0]
+        sizes = np.bincount(groups, self.weights, len(seeds))
+        if np.count_nonzero(sizes) <= self.k:
+            return self._random_labels(len(groups))
+        means, used = InMemory(self.points, self.weights).means(groups, seeds), sizes > 0
+        coarse = replace(self, points=means[used], weights=sizes[used])
+        labels = coarse.improve([self._random_labels(used.sum())], tuning.group_swaps(self.k))[0]
+        return labels[used.cumsum() - 1][groups]
+
+    def _random_labels(self, count: int) -> np.ndarray:
+        return (self.rng.permutation(count) % self.k).astype(np.int32)
+
+
+class Projection:
+    """A wide table's leading components, along which its clusters differ (Drineas et al. 2004)."""
+
+    def __init__(self, table: InMemory, centers: np.ndarray, rng: Generator) -> None:
+        n, memory = table.shape[0], tuning.search_memory(table.X.size * table.dtype.itemsize)
+        scores = rough_scores(table.X, min(2 * len(centers), n, int(memory / (8 * n)) + 2), rng)
+        self._table, self._scores = table, InMemory(scores, table.weights)
+
+    def search(self, centers: np.ndarray, effort: float, rng: Generator) -> np.ndarray:
+        table, scores = self._table, self._scores
+        start = scores.means(table.labels(centers), np.zeros((len(centers), scores.shape[1])))
+        try:
+            for coreset in coresets(scores, start, rng):
+                start = coreset.search(start, effort, rng)
+                start = lloyd(scores, start, max_iter=100, tol=tuning.LLOYD_TOL).step.centers
+        except TooFewRows:  # Different rows can have one projection.
             return centers
-        return Coreset(*cells[:2]).search_once(centers, effort * min(3, 12 / k), rng)
-
-    def drop_one(self, centers: np.ndarray) -> np.ndarray:
-        """The centres after the merger of two clusters that raises the SSE least (Ward 1963)."""
-        sizes = self.rows.assign(centers).sizes + 1e-300
-        costs = distances(centers, centers) ** 2 / np.add.outer(1 / sizes, 1 / sizes)
-        np.fill_diagonal(costs, np.inf)
-        a, b = np.unravel_index(costs.argmin(), costs.shape)
-        merged = np.average(centers[[a, b]], axis=0, weights=sizes[[a, b]])
-        return np.vstack([np.delete(centers, [a, b], axis=0), merged])
+        return table.means(scores.labels(start), centers)
 
 
-def memory_for(table: Backend) -> float:
-    """The bytes that a search may take: 80 MB and half the table's size."""
-    return 8e7 + math.prod(table.shape) * table.dtype.itemsize / 2
-
-
-def affordable_points(table: Backend) -> int:
-    """The cells that fit in that memory. Each takes about eight rows of float64."""
-    return int(memory_for(table) / (64 * table.shape[1]))
-
-
-def cell_means(
-    table: Backend, batches: list[int], centers: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The means, weights and SSE of cells around rows drawn by distance, which keeps far groups."""
+def _group_means(
+    table: InMemory, centers: np.ndarray, count: int, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The means and weights of the groups around these centres and about `count` rows. Those are
+    drawn by distance, in two rounds, so that rare far rows keep groups of their own."""
+    for size in (count // 8, count):
+        table.evaluations += table.shape[0] * len(centers)
+        rows = draw_far_rows(table.X, table.weights, centers, size, rng)
+        centers = np.concatenate([centers, rows])
     table.reset()
-    step = table.assign(oversample(table, batches, rng, centers))
+    step = table.assign(centers)
     table.reset()
-    return step.means[step.sizes > 0], step.sizes[step.sizes > 0], step.sse
+    return step.means[step.sizes > 0], step.sizes[step.sizes > 0]
 
 
-def distinct_points(X: np.ndarray, weights: np.ndarray | None, block: int) -> Coreset:
-    return Coreset(*unique_rows(X, weights))
-
-
-def weighted_points(X: np.ndarray, weights: np.ndarray | None, block: int) -> Coreset:
+def _with_weight(X: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     weights = np.ones(len(X)) if weights is None else weights
-    return Coreset(X, weights) if weights.all() else Coreset(X[weights > 0], weights[weights > 0])
+    return (X, weights) if weights.all() else (X[weights > 0], weights[weights > 0])
+
+
+def _bounded(weights: np.ndarray, k: int) -> np.ndarray:
+    """The weights, held near that of the heaviest point that cannot have a centre to itself.
+
+    Far heavier points pin their centres and far lighter ones hardly count, whatever they weigh,
+    but a cluster's total would lose the light when a heavy one leaves.
+    """
+    middle = np.partition(weights, -k - 1)[-k - 1]
+    return np.clip(weights / middle, 1 / tuning.WEIGHT_RANGE, tuning.WEIGHT_RANGE)

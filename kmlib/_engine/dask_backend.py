@@ -16,7 +16,9 @@ import pandas as pd
 from kmlib._common.validation import as_matrix, as_weights
 from kmlib._engine.backend import Backend, InMemory
 from kmlib._engine.distances import find_nearest
+from kmlib._engine.sampling import at_least, sensitivity_sample, unique_rows
 from kmlib._engine.threads import threads
+from kmlib._engine.tuning_search import dask_sample
 
 
 class OnDask(Backend):
@@ -49,6 +51,14 @@ class OnDask(Backend):
         sums, ties = zip(*self.map(partial(_sum_block, centers, anchors)), strict=True)
         self.evaluations += self.shape[0] * len(centers)
         return np.stack(sums), sum(ties)
+
+    def sample(self, k: int, rng: np.random.Generator) -> InMemory:
+        """A weighted sample with at least k distinct rows, in one pass if it has as many."""
+        size = dask_sample(k, self.shape[1], len(self._blocks))
+        parts = self.map(partial(_sample_block, k, size, rng.integers(2**63)))
+        rows, weights = unique_rows(*map(np.concatenate, zip(*parts, strict=True)))
+        rows = at_least(k, rows, self)
+        return InMemory(rows, np.pad(weights, (0, len(rows) - len(weights)), "minimum"))
 
     def labels(self, centers: np.ndarray) -> da.Array:
         return lazily(lambda X: find_nearest(X, centers, measure=False)[0], self.array)
@@ -118,6 +128,12 @@ def _visit(
         except ValueError as named:
             return len(block), named
         return len(block), error
+
+
+def _sample_block(
+    k: int, size: int, seed: Any, X: np.ndarray, weights: np.ndarray | None, block: int
+) -> tuple[np.ndarray, np.ndarray]:
+    return sensitivity_sample(X, weights, k, size, np.random.default_rng([seed, block]))
 
 
 def _sum_block(

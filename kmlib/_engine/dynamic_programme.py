@@ -1,18 +1,44 @@
 """The dynamic programme for k-means on a line. It works in place, to spare memory."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from kmlib._common.validation import LARGEST, TooFewRows, refuse_range
-from kmlib._engine.arrays import Array, zeros
+from kmlib._engine.arrays import Array
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.threads import map_tasks
-from kmlib._engine.tuning_search import TWO_THREADS_1D
+from kmlib._engine.tuning_search import HEAVY_1D, ROUNDING_1D, SLOW_1D, TWO_THREADS_1D
 
 
-def interval_means(X: Array, weights: Array | None, k: int) -> Array:
-    """The means of the best k clusters of one column."""
-    edges = np.array([0, *_ends(*_totals(X, weights, k), k)])
-    return measure_intervals(*_distinct(X, weights), edges)[0]  # Sorting again takes less memory.
+class UnevenWeights(ValueError):
+    """The weights are too uneven for a proof."""
+
+
+def interval_means(
+    X: Array, weights: Array | None, k: int, recurrence: Callable[[Array, Array, int], Array]
+) -> Array:
+    """The means of the best k clusters of one column.
+
+    Running totals lose light rows beside very heavy ones. If their rounding could have changed the
+    answer, the slow `recurrence` gives the edges instead, as it takes no differences of sums.
+    """
+    W, S, span = _totals(X, weights, k)
+    edges, rounding = np.array([0, *_ends(W, S, k)]), 2.0**-53 * W[-1] * span**2
+    del W, S
+    values, masses = _distinct(X, weights)  # Sorting again takes less memory than keeping them.
+    sound = np.diff(edges).min() > 0
+    means, sse = measure_intervals(values, masses, edges) if sound else (values, 0.0)
+    ratio = masses.max() / np.median(masses) if weights is not None else 1
+    if sound and (rounding < ROUNDING_1D * sse or ratio < HEAVY_1D):
+        return means
+    if k * len(values) ** 2 > SLOW_1D:
+        raise UnevenWeights(
+            f"With {len(values):,} values and k={k}, the exact solution needs weights of at most "
+            f"{HEAVY_1D:g} times their median, but sample_weight reaches {ratio:.3g} times."
+        )
+    return measure_intervals(values, masses, recurrence(values, masses, k))[0]
 
 
 def _distinct(X: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -29,7 +55,7 @@ def _distinct(X: Array, weights: Array | None) -> tuple[Array, Array]:
     return values[:count], weights[:count]
 
 
-def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array]:
+def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array, float]:
     values, weights = _distinct(X, weights)
     if len(values) < k:
         raise TooFewRows(k, len(values))
@@ -37,33 +63,37 @@ def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array]:
     if 1 < k < len(values):  # One solution cuts at the widest gaps.
         cuts = np.sort(np.argpartition(np.diff(values), 1 - k)[1 - k :]) + 1
         known = measure_intervals(values, weights, np.array([0, *cuts, len(values)]))[1]
-    return running_totals(values, weights, known)
+    W, S = np.zeros((2, len(values) + 1))
+    return W, S, _running_totals(values, weights, known, W, S)
 
 
 def _ends(W: Array, S: Array, k: int) -> list[int]:
     """Where the k intervals end. Solving from both ends finds the middle cut, and then each half is
     solved alike (Hirschberg 1975), so that no table of n by k is needed."""
-    if k == 1:
-        return [len(W) - 1]
+    if k == 1 or k >= len(W) - 1:
+        return [max(len(W) - 1 - left, 0) for left in reversed(range(k))]
     cut = _middle_cut(W, S, k)
     later = _ends(W[cut:], S[cut:], k - k // 2)
     return [*_ends(W[: cut + 1], S[: cut + 1], k // 2), *(cut + end for end in later)]
 
 
 def _middle_cut(W: Array, S: Array, k: int) -> int:
-    def solve(backwards: bool) -> Array:
-        gains, starts = np.zeros(len(W)), np.zeros(len(W), np.uint32)
-        for _ in range((k + backwards) // 2):
-            add_interval(W, S, backwards, gains, starts)
-        return gains
+    gains, starts = np.zeros((2, len(W))), np.zeros((2, len(W)), np.uint32)
 
-    side_by_side = TWO_THREADS_1D[0] < len(W) < TWO_THREADS_1D[1]
-    left, right = (map_tasks if side_by_side else map)(solve, (False, True))
-    left += right[::-1]
-    return int(left.argmax())
+    def solve(count: int, side: int) -> None:
+        for _ in range(count):
+            add_interval(W, S, side == 1, gains[side], starts[side])
+
+    # A few intervals at a time, so that Ctrl-C gets through, and leaves no thread at work.
+    run, most = map_tasks if len(W) > TWO_THREADS_1D else map, 1 + 1_000_000 // len(W)
+    for done in range(0, k // 2, most):
+        list(run(partial(solve, min(most, k // 2 - done)), (0, 1)))
+    solve(k % 2, 1)
+    gains[0] += gains[1, ::-1]
+    return int(gains[0].argmax())
 
 
-@kernel
+@kernel(allocates=False)
 def merge_repeats(values: Array, weights: Array) -> int:
     """Move the different sorted values that have weight to the front. Returns their number."""
     count = 0
@@ -76,10 +106,15 @@ def merge_repeats(values: Array, weights: Array) -> int:
     return count
 
 
-@kernel
 def measure_intervals(values: Array, weights: Array, edges: Array) -> tuple[Array, float]:
     """The means of the runs between these edges, and the SSE about them."""
-    means, sse = zeros(len(edges) - 1, values), 0.0
+    means = np.empty(len(edges) - 1)
+    return means, _measure(values, weights, edges, means)
+
+
+@kernel(allocates=False)
+def _measure(values: Array, weights: Array, edges: Array, means: Array) -> float:
+    sse = 0.0
     for c in range(len(means)):
         size = offset = 0.0
         for i in range(edges[c], edges[c + 1]):
@@ -87,26 +122,26 @@ def measure_intervals(values: Array, weights: Array, edges: Array) -> tuple[Arra
         means[c] = values[edges[c]] + offset / size
         for i in range(edges[c], edges[c + 1]):
             sse += weights[i] * (values[i] - means[c]) ** 2
-    return means, sse
+    return sse
 
 
-@kernel
-def running_totals(values: Array, weights: Array, known: float) -> tuple[Array, Array]:
-    """W and S: the totals of the weights, and of the weighted values about their mean.
+@kernel(allocates=False)
+def _running_totals(values: Array, weights: Array, known: float, W: Array, S: Array) -> float:
+    """Fill W and S with the totals of the weights, and of the weighted values about their mean.
 
     Huge gaps are narrowed first, lest they swamp the totals. If one cluster across a gap would cost
     more than the `known` SSE of some solution, then the best solution cuts there, and still does
-    when the gap is narrowed to that width.
+    when the gap is narrowed to that width. Returns the span of the values after that.
     """
-    W, S = zeros(len(values) + 1, values), zeros(len(values) + 1, values)
     W[1], moment = weights[0], 0.0
     for i in range(1, len(values)):
         widest = 2 * np.sqrt(known * (1 / weights[i] + 1 / weights[i - 1]))
         W[i + 1], S[i + 1] = W[i] + weights[i], S[i] + min(values[i] - values[i - 1], widest)
         moment += weights[i] * S[i + 1]
+    span = S[-1]
     for i in range(len(values)):
         S[i + 1] = S[i] + weights[i] * (S[i + 1] - moment / W[-1])
-    return W, S
+    return span
 
 
 @inner(forceinline=True)
@@ -116,7 +151,7 @@ def _gain(W: Array, S: Array, backwards: bool, start: int, end: int) -> float:
     return total * total / weight if weight > 0 else 0.0
 
 
-@kernel
+@kernel(allocates=False)
 def add_interval(W: Array, S: Array, backwards: bool, gains: Array, starts: Array) -> None:
     """From the best cuts of each prefix (or suffix) into m intervals, those into m + 1.
 

@@ -1,14 +1,12 @@
-"""Hartigan's method: move single rows between clusters while that lowers the SSE.
-
-Moving a row also moves both centres. So a row of weight w at squared distance D from a cluster of
-weight W costs w D W / (W + w) to join it, and saves w D W / (W - w) by leaving it. This finds gains
-that Lloyd's rule cannot see (Telgarsky and Vattani 2010).
+"""Hartigan's method, compiled. `refine.hartigan` states it.
 
 The arguments that these functions share:
-- `data`: the rows, their weights, and a float32 copy of both, transposed in tiles.
-- `rows`: for each row its LABEL, what it would save by LEAVING and, at the least, pay for JOINING
-  another cluster. These are in float32, and only pick out the rows worth an exact look.
-- `clusters`: one column a cluster, with the centre and then its WEIGHT, COUNT and a DIRTY flag.
+- `data`: the rows, padded to whole strips; their weights; and a float32 copy of both, transposed
+  in tiles, with an even number of columns before the weights.
+- `rows`: for each row its LABEL, what it would save by LEAVING, and what it would pay for JOINING
+  its RIVAL, the cheapest other cluster. They are in float32, and only pick out the rows that are
+  worth an exact look.
+- `clusters`: a line for each, with its mean, padded, and last its WEIGHT, COUNT and a DIRTY flag.
 """
 
 from typing import Any
@@ -16,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from kmlib._engine.arrays import Array
-from kmlib._engine.jit import inner
+from kmlib._engine.jit import inner, unsigned
 from kmlib._engine.simd import (
     fill,
+    first_bits,
     if_less,
     lanes,
     load,
@@ -27,100 +26,92 @@ from kmlib._engine.simd import (
     minimum,
     not_above,
     store,
+    total,
 )
-from kmlib._engine.vectors import STRIP
+from kmlib._engine.vectors import STRIP, lanewise
 
-LABEL, LEAVING, JOINING = 0, 1, 2
+LABEL, RIVAL, LEAVING, JOINING = range(4)
 WEIGHT, COUNT, DIRTY = -3, -2, -1
 
+if_equal = lanewise(4, lambda ir, a, b, x, y: ir.select(ir.fcmp_ordered("==", a, b), x, y))
+
+
+@inner(forceinline=True)
+def distance(X: Array, i: int, points: Array, c: int) -> float:
+    """The squared distance from row i to point c."""
+    squares = load_strip(X, 0, 0)
+    for j in range(0, X.shape[1], STRIP):
+        gap = load_strip(X, i * X.shape[1] + j, STRIP)
+        gap = gap - load_strip(points, c * points.shape[1] + j, STRIP)
+        squares = squares + gap * gap
+    return total(squares)
+
+
+@inner(forceinline=True)
+def price(X: Array, i: int, clusters: Array, c: int, w: float) -> float:
+    """The rise in the SSE if row i joins cluster c with weight w or, with -w, leaves it."""
+    weight = clusters[unsigned(c), WEIGHT]
+    return w * weight / (weight + w) * distance(X, i, clusters, c)
+
+
+@inner(forceinline=True)
+def shift(X: Array, i: int, clusters: Array, c: int, w: float) -> None:
+    """Add row i to cluster c with weight w or, with -w, take it out."""
+    line = clusters[unsigned(c)]
+    line[WEIGHT] += w
+    line[COUNT] += 1.0 if w > 0 else -1.0
+    line[DIRTY], share = 1.0, w / line[WEIGHT]
+    for j in range(0, X.shape[1], STRIP):
+        mean = load_strip(line, j, STRIP)
+        store(line, j, mean + (load_strip(X, i * X.shape[1] + j, STRIP) - mean) * share)
+
 
 @inner
-def price(data: Any, i: int, clusters: Array, own: int, costs: Array) -> tuple[int, float]:
-    """Fill `costs` with what row i would pay to join each cluster, per unit of its weight.
+def sweep(data: Any, rows: Array, clusters: Array, changed: Array) -> tuple[float, int]:
+    """Price all rows against the dirty clusters, and move those that gain by joining their rival.
 
-    Returns the cheapest cluster but its `own`, and what it saves by leaving that.
+    A rival that has become dearer is replaced from among the dirty clusters only, so a move may be
+    missed until all are marked. Returns the fall in the SSE, and about the cycles spent.
     """
-    x, w, line = data[0][i], data[1][i], clusters.shape[1]
-    for c in range(0, len(costs), STRIP):
-        squares = load_strip(costs, 0, 0)
-        for j in range(len(x)):
-            offset = load_strip(clusters, j * line + c, STRIP) - x[j]
-            squares = squares + offset * offset
-        weight = load_strip(clusters, len(x) * line + c, STRIP)
-        store(costs, c, squares * weight / (weight + w))
-    total = clusters[WEIGHT, own]
-    saving = costs[own] * (total + w) / (total - w) if clusters[COUNT, own] > 1 else 0.0
-    costs[own] = np.inf
-    best, least = 0, np.inf
-    for c in range(len(costs)):
-        if costs[c] < least:
-            best, least = c, costs[c]
-    return best, saving
-
-
-@inner
-def shift(data: Any, i: int, clusters: Array, c: int, sign: int) -> None:
-    """Add row i to cluster c (sign 1) or take it out (sign -1)."""
-    x, w = data[0][i], sign * data[1][i]
-    clusters[WEIGHT, c] += w
-    clusters[COUNT, c] += sign
-    share = w / clusters[WEIGHT, c]
-    for j in range(len(x)):
-        clusters[j, c] += share * (x[j] - clusters[j, c])
-
-
-@inner
-def _reprice(data: Any, rows: Array, clusters: Array, c: int) -> None:
-    """Update every row's saving or cost with respect to one cluster."""
-    tiles, d, padded = data[2], data[0].shape[1], rows.shape[1]
-    width, weight = lanes(tiles), clusters[WEIGHT, c]
+    (X, weights, tiles), padded, width = data, rows.shape[1], lanes(rows)
+    d, count = changed.shape[1] - 2, 0
+    for c in range(len(clusters)):
+        if clusters[c, DIRTY]:
+            for j in range(d):
+                changed[count, j] = clusters[c, j]
+            changed[count, d], changed[count, d + 1] = clusters[c, WEIGHT], c
+            clusters[c, DIRTY], count = 0.0, count + 1
+    gain, looks = 0.0, 0
     for start in range(0, padded, width):
-        squares = fill(tiles, 0)
-        for j in range(d):
-            offset = load(tiles, start * (d + 1) + j * width) - clusters[j, c]
-            squares = squares + offset * offset
-        w = load(tiles, start * (d + 1) + d * width)
-        apart = load(rows, start) - c
-        apart = apart * apart  # 0 for the cluster's own rows.
-        cost = squares * weight / (if_less(apart, 0.5, w * -1, w) + weight)
-        leaving, joining = load(rows, padded + start), load(rows, 2 * padded + start)
-        store(rows, padded + start, if_less(apart, 0.5, cost, leaving))
-        store(rows, 2 * padded + start, if_less(apart, 0.5, joining, minimum(cost, joining)))
-
-
-@inner
-def sweep(data: Any, rows: Array, clusters: Array, k: int, costs: Array) -> tuple[float, int]:
-    """Look at the rows that the changed clusters may have unsettled, and move those that gain.
-
-    Returns the fall in the SSE, and a count of the work done.
-    """
-    (m, d), padded = data[0].shape, rows.shape[1]
-    gain, work = 0.0, 0
-    for c in range(k):
-        if clusters[DIRTY, c]:
-            _reprice(data, rows, clusters, c)
-            clusters[DIRTY, c] = 0
-            work += 30 + m * (d + 6) // 16
-    for start in range(0, m, lanes(rows)):
-        hopeful = not_above(load(rows, 2 * padded + start), load(rows, padded + start))
-        while hopeful and start + lowest_bit(hopeful) < m:
-            i = start + lowest_bit(hopeful)
-            hopeful &= hopeful - 1
-            own = np.intp(rows[LABEL, i])
-            best, saving = price(data, i, clusters, own, costs)
-            cost = costs[best]
-            work += 60 + k * (d + 12) // 6
-            if cost < saving * (1 - 1e-10):
-                gain += data[1][i] * (saving - cost)
-                shift(data, i, clusters, own, -1)
-                shift(data, i, clusters, best, 1)
-                clusters[DIRTY, own] = clusters[DIRTY, best] = 1
-                rows[LABEL, i], costs[best] = best, np.inf
-                work += 4 * d
-                cost = saving
-                for other in costs:
-                    cost = min(cost, other)
-            else:
-                rows[LEAVING, i] = saving
-            rows[JOINING, i] = cost
-    return gain, work
+        tile = tiles[start * (d + 1) :]
+        w, label = load(tile, d * width), load(rows, start)
+        rival, leaving = load(rows, RIVAL * padded + start), load(rows, LEAVING * padded + start)
+        joining, least, best = load(rows, JOINING * padded + start), fill(w, np.inf), rival
+        for place in range(count):
+            center = changed[unsigned(place)]
+            even = odd = fill(w, 0)
+            for j in range(0, d, 2):
+                a = load(tile, j * width) - center[unsigned(j)]
+                b = load(tile, j * width + width) - center[unsigned(j + 1)]
+                even, odd = even + a * a, odd + b * b
+            weight, number = center[unsigned(d)], center[unsigned(d + 1)]
+            cost = (even + odd) * weight / (if_equal(label, number, w * -1, w) + weight)
+            leaving = if_equal(label, number, cost, leaving)
+            joining = if_equal(rival, number, np.inf, joining)
+            cost = if_equal(label, number, np.inf, cost)
+            best, least = if_less(cost, least, number, best), minimum(cost, least)
+        store(rows, RIVAL * padded + start, if_less(least, joining, best, rival))
+        joining = minimum(least, joining)
+        store(rows, LEAVING * padded + start, leaving)
+        store(rows, JOINING * padded + start, joining)
+        hopeful = ~not_above(leaving, joining) & first_bits(width)
+        while hopeful:
+            i, hopeful, looks = start + lowest_bit(hopeful), hopeful & (hopeful - 1), looks + 1
+            own, other = np.intp(rows[LABEL, i]), np.intp(rows[RIVAL, i])
+            saving = -price(X, i, clusters, own, -weights[i])
+            rise = price(X, i, clusters, other, weights[i])
+            if rise < saving * (1 - 1e-10) and clusters[own, COUNT] > 1:
+                shift(X, i, clusters, own, -weights[i])
+                shift(X, i, clusters, other, weights[i])
+                rows[LABEL, i], rows[RIVAL, i], gain = other, own, gain + saving - rise
+    return gain, len(X) * (8 + count * (d + 6)) // 8 + looks * (100 + 2 * d)

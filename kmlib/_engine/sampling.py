@@ -1,14 +1,13 @@
 """Drawing rows: by weight, or by their squared distance D from the nearest centre."""
 
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kmlib._common.validation import refuse_range
-from kmlib._engine.backend import Backend
-from kmlib._engine.d2_sampling import search
+from kmlib._common.validation import TooFewRows, is_sparse, refuse_range
+from kmlib._engine import sparse
+from kmlib._engine.backend import Backend, take
+from kmlib._engine.d2_sampling import Costs, search
 from kmlib._engine.distances import find_nearest
 
 Weights = np.ndarray | None
@@ -32,63 +31,94 @@ def mixture(X: np.ndarray, weights: Weights, center: np.ndarray) -> tuple[np.nda
     q is given for one unit of weight. It reaches rare far rows, yet leaves none out.
     """
     q = find_nearest(X, center)[1]
-    total, n = (q.sum(), len(X)) if weights is None else ((q * weights).sum(), weights.sum())
+    total, n = (q.sum(), len(q)) if weights is None else ((q * weights).sum(), weights.sum())
     if not total < np.inf:
         refuse_range(X)
     q *= 0.5 / total if total else 0
     q += (0.5 if total else 1) / n
-    return q, Sampler(len(X), q if weights is None else q * weights)
+    return q, Sampler(len(q), q if weights is None else q * weights)
 
 
-def oversample(
-    table: Backend,
-    batches: Sequence[int],
-    rng: np.random.Generator,
-    centers: np.ndarray | None = None,
+class SparseCosts:
+    """`Costs` for a CSR matrix."""
+
+    def __init__(self, X: Any, weights: Weights, centers: np.ndarray) -> None:
+        self._X, self._weights = X, np.ones(X.shape[0]) if weights is None else weights
+        self._costs = find_nearest(X, centers)[1] * self._weights
+
+    @property
+    def total(self) -> float:
+        return self._costs.sum()
+
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return Sampler(len(self._costs), self._costs).draw(rng, count)
+
+    def add_best(self, rows: np.ndarray) -> int:
+        after = sparse.squared_distances(self._X, take(self._X, rows)).T * self._weights
+        best = np.minimum(after, self._costs, out=after).sum(axis=1).argmin()
+        self._costs = after[best].copy()
+        return rows[best]
+
+
+def costs_of(X: Any, weights: Weights, centers: np.ndarray) -> Costs | SparseCosts:
+    """Each row's weight times D, to draw by and to add centres to."""
+    return (SparseCosts if is_sparse(X) else Costs)(X, weights, centers)
+
+
+def draw_far_rows(
+    X: Any, weights: Weights, centers: np.ndarray, count: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Add distinct rows to `centers`, or to one row drawn uniformly, in one pass for each batch.
-
-    In a pass, each row joins by itself with probability min(1, batch * D / sum of D).
-    """
-    if centers is None:
-        firsts = table.map(partial(_first_row, seed=rng.integers(2**63)))
-        mass = np.array([weight for weight, _ in firsts])
-        centers = firsts[Sampler(len(mass), mass).draw(rng, 1)[0]][1].astype(np.float64)
-    for batch in batches:
-        parts = table.map(partial(_offer, centers=centers, batch=batch, seed=rng.integers(2**63)))
-        table.evaluations += table.shape[0] * len(centers)
-        total = sum(subtotal for subtotal, _, _ in parts)
-        joining = np.concatenate([rows[bids > total] for _, bids, rows in parts])
-        centers = np.concatenate([centers, unique_rows(joining, None)[0]])
-    return centers
+    """About `count` distinct rows. Each joins with probability min(1, count * D / sum of D)."""
+    costs = find_nearest(X, centers)[1] * (1 if weights is None else weights)
+    joining = np.flatnonzero(rng.random(len(costs)) * costs.sum() < count * costs)
+    return unique_rows(take(X, joining), None)[0]
 
 
-def _first_row(X: np.ndarray, weights: Weights, block: int, seed: Any) -> tuple[float, np.ndarray]:
-    row = Sampler(len(X), weights).draw(np.random.default_rng([seed, block]), 1)
-    return len(X) if weights is None else weights.sum(), X[row]
+def at_least(k: int, rows: np.ndarray, table: Backend) -> np.ndarray:
+    """These distinct rows, with the table's farthest ones added if there are fewer than k."""
+    while len(rows) < k:
+        more = table.farthest(rows.astype(np.float64), k - len(rows))
+        if len(more) == 0:
+            raise TooFewRows(k, len(rows))
+        rows = np.concatenate([rows, more.astype(rows.dtype)])
+    return rows
 
 
-def _offer(
-    X: np.ndarray, weights: Weights, block: int, centers: np.ndarray, batch: int, seed: Any
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """A block's sum of D, and the rows that will join if their bid is above the table's sum."""
-    bids = find_nearest(X, centers)[1]
-    if weights is not None:
-        bids *= weights
-    subtotal = bids.sum()
-    bids /= np.random.default_rng([seed, block]).random(len(X))
-    bids *= batch
-    hopeful = np.flatnonzero(bids > subtotal)
-    return subtotal, bids[hopeful], X[hopeful]
+def sensitivities(X: np.ndarray, weights: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """A distribution over the rows that loses no group: a third by weight, a third by D, and a
+    third evenly over the clusters of these centres."""
+    labels, D = find_nearest(X, centers)
+    shares = 1 / weights.sum() + D / (np.sum(weights * D) or 1)
+    shares += 1 / (len(centers) * np.bincount(labels, weights)[labels] + 1e-300)
+    return weights * shares / 3
+
+
+def sensitivity_sample(
+    X: np.ndarray, weights: Weights, k: int, size: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `size` rows, weighted so that their SSE about any centres estimates that of all."""
+    centers = X[Sampler(len(X), weights).draw(rng, 1)].astype(np.float64)
+    for _ in range(2):
+        centers = np.concatenate([centers, draw_far_rows(X, weights, centers, k, rng)])
+    weights = np.ones(len(X)) if weights is None else weights
+    chances = np.minimum(size * sensitivities(X, weights, centers), 1)
+    chances = chances if len(X) > size else np.sign(weights)
+    drawn = rng.random(len(X)) < chances
+    return X[drawn], weights[drawn] / chances[drawn]
 
 
 def unique_rows(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows that have weight, in an order of their own, and the weight of each."""
-    rows = (X + 0.0).view(f"V{X.shape[1] * X.itemsize}")[:, 0]  # -0.0 + 0.0 is 0.0.
-    _, first, where = np.unique(rows, return_index=True, return_inverse=True)
-    totals = np.bincount(where, weights).astype(np.float64)
-    # In the order of their bytes, a change in the last digit would shuffle the rows.
-    slant = np.sqrt(np.arange(2, X.shape[1] + 2))
-    order = np.argsort(np.einsum("ij,j->i", X, slant)[first], kind="stable")
-    order = order[totals[order] > 0]
-    return X[first[order]], totals[order]
+    # The order is along a slanted line, so that a change in the last digit does not shuffle it.
+    keys = np.einsum("ij,j->i", X, np.sqrt(np.arange(2, X.shape[1] + 2)))
+    order = np.argsort(keys)
+    new, level = np.ones(len(X), bool), keys[order[1:]] == keys[order[:-1]]
+    if level.any():  # Rows that are level on that line go by their bytes.
+        places = np.flatnonzero(np.r_[False, level] | np.r_[level, False])
+        tied = np.sort(order[places])
+        raw = (X[tied] + 0.0).view(f"V{X.shape[1] * X.itemsize}")[:, 0]  # -0.0 + 0.0 is 0.0.
+        ranks = np.unique(raw, return_inverse=True)[1]
+        within = np.lexsort((ranks, keys[tied]))
+        order[places], new[places[1:]] = tied[within], np.diff(ranks[within]) != 0
+    totals = np.bincount(new.cumsum() - 1, None if weights is None else weights[order]) * 1.0
+    return X.take(order[new][totals > 0], axis=0), totals[totals > 0]

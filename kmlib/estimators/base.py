@@ -6,21 +6,32 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kmlib._common.validation import as_matrix, as_weights, is_dask
+from kmlib._common.validation import as_matrix, as_weights, is_dask, is_sparse
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
-class KeepsPrecision:
-    """Tells scikit-learn that `transform` gives float32 for float32."""
+class Estimator(BaseEstimator):
+    """An estimator whose model is its public attributes, so that a user may assign them."""
+
+    _model: str  # The attribute without which it is not fitted.
+    _takes_sparse = True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._model)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle gets its default."""
+        super().__setstate__(vars(type(self)()) | state)
 
 
 def all_or_nothing(fit: Fit) -> Fit:
@@ -38,33 +49,47 @@ def all_or_nothing(fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
-def checked(estimator: BaseEstimator, X: Any, *, reset: bool, finite: bool = True) -> Any:
-    """X as a matrix, or on Dask as it is. `reset` records its columns; else they must match."""
+def checked(estimator: Estimator, X: Any, *, reset: bool) -> Any:
+    """X as a matrix or, if it is sparse or on Dask, as it is. Its values are not yet searched for
+    NaN. `reset` records its columns; else they must match those recorded."""
     if is_dask(X):
         from kmlib._engine.dask_backend import stand_in
 
         checked(estimator, stand_in(X), reset=reset)
         return X
-    known = vars(estimator)
-    if not reset and "n_features_in_" not in known:
+    if not reset and not estimator.__sklearn_is_fitted__():
         check_is_fitted(estimator)
-    if type(X) is np.ndarray and "feature_names_in_" not in known:  # No names to keep or compare.
-        matrix = as_matrix(X, finite=finite)
-        if reset:
-            estimator.n_features_in_ = matrix.shape[1]
-        if matrix.shape[1] == estimator.n_features_in_:
-            return matrix
-    named = hasattr(X, "columns")
-    matrix = X if named else as_matrix(X, finite=finite)
-    validate_data(estimator, matrix, reset=reset, skip_check_array=True)
-    if not named:
-        return matrix
-    # scikit-learn compares column names only if they are text.
+    if hasattr(X, "columns"):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        _check_names(estimator, list(X.columns), reset)
+        return as_matrix(X)
+    matrix = X if is_sparse(X) and X.ndim == 2 else as_matrix(X, finite=False, sparse=True)
+    known = vars(estimator)
     if reset:
-        estimator._columns = [c for c in X.columns if isinstance(c, int | float)]
-    elif known.get("_columns") and known["_columns"] != list(X.columns):
-        raise ValueError("The columns must have the same names, in the same order, as in fit.")
-    return as_matrix(X)
+        known.pop("_columns", None)
+        known.pop("feature_names_in_", None)
+        estimator.n_features_in_ = matrix.shape[1]
+    elif "feature_names_in_" in known or matrix.shape[1] != known.get("n_features_in_"):
+        validate_data(estimator, matrix, reset=False, skip_check_array=True)  # It warns or raises.
+    return matrix
+
+
+def _check_names(estimator: Estimator, names: list[Any], reset: bool) -> None:
+    """scikit-learn compares column names only if they are text, and not dates, say, or tuples."""
+    if reset:
+        estimator._columns = [str(name) for name in names]
+    elif known := vars(estimator).get("_columns"):
+        unnamed = hasattr(estimator, "feature_names_in_") and names == list(range(len(names)))
+        if not unnamed and list(map(str, known)) != list(map(str, names)):
+            raise ValueError("The columns must have the same names, in the same order, as in fit.")
+
+
+def as_vector(estimator: Estimator, name: str, length: int) -> np.ndarray:
+    """An attribute that a user may have assigned, as `length` finite numbers."""
+    values = np.array(getattr(estimator, name), np.float64)
+    if values.shape not in ((), (length,)) or not np.isfinite(values).all():
+        raise ValueError(f"{name} must hold {length} finite numbers, but has shape {values.shape}.")
+    return values if values.ndim else np.full(length, values)
 
 
 def by_rows(function: Callable[[np.ndarray], np.ndarray], X: Any) -> Any:
@@ -79,7 +104,7 @@ def by_rows(function: Callable[[np.ndarray], np.ndarray], X: Any) -> Any:
 def by_blocks(function: Callable[..., Any], X: Any, sample_weight: Any) -> list[Any]:
     """`function(rows, weights)` for each block of a Dask table, or for a whole matrix."""
     if not is_dask(X):
-        return [function(X, as_weights(sample_weight, len(X)))]
+        return [function(X, as_weights(sample_weight, X.shape[0]))]
     from kmlib._engine.dask_backend import OnDask
 
     return OnDask(X, sample_weight).map(lambda rows, weights, _: function(rows, weights))
