@@ -39,7 +39,7 @@ LLOYD = {
 }
 PCA = {
     "Lanczos iteration": {"tuning.lanczos_steps": never, "eigen.lanczos_steps": never},
-    "Projection kernel": {"tuning.FEW_AXES": 0},
+    "Projection kernel": {"tuning.FEW_AXES": {8: 0, 4: 0}},
 }
 
 

@@ -110,8 +110,8 @@ def test_any_shape_and_spectrum_matches_an_svd(seed):
     assert_allclose(np.cov(fitted.transform(X).T), np.diag(variance), atol=100 * floor)
 
 
-@pytest.mark.parametrize("d", [9, 70, 300])
-@pytest.mark.parametrize("count", [1, 3, 5, 9])
+@pytest.mark.parametrize("d", [13, 70, 300])
+@pytest.mark.parametrize("count", [1, 3, 9, 13])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_scores_are_products_with_the_axes(d, count, dtype):
     X = (table(203, d) + 1e4).astype(dtype)

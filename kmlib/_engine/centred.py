@@ -174,7 +174,7 @@ def centred_scores(rows: Any, mean: Array, axes: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             scores[:] = shifted @ axes.T - np.einsum("aj,j->a", axes, mean - shift)
         finite = [bool(np.isfinite(scores).all())]
-    elif len(axes) <= tuning.FEW_AXES:
+    elif len(axes) <= tuning.FEW_AXES[rows.itemsize]:
         rows, cycles = frozen(rows), n * tuning.projection_cycles(len(axes), d)
         finite = share_out(lambda a, b: project(rows[a:b], mean, axes, scores[a:b]), n, cycles)
     else:

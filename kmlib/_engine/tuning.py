@@ -141,7 +141,7 @@ def product_parts(n: int, d: int, vectors: int) -> int:
 
 # Principal components. These choose among methods that agree to rounding.
 
-FEW_AXES = 4  # Scores on more axes than this come from BLAS, which is then as fast.
+FEW_AXES = {8: 12, 4: 6}  # By itemsize. Scores on more axes come sooner from BLAS.
 FEW_VECTORS = 32  # The same for products from the left.
 RESIDUAL = {8: 1e-12, 4: 1e-8}  # Lanczos's, by itemsize: about what a direct method leaves.
 SPARSE_SIDE = 500, 10_000  # Sparse tables: the direct method up to the first, never past the last.
