@@ -15,9 +15,8 @@ from numpy.typing import ArrayLike
 from kmlib._common.validation import as_count, as_matrix, require_finite
 from kmlib._engine.blas import serial_blas
 from kmlib._engine.centred import centred, centred_scores
-from kmlib._engine.centred import rough_scores as rough_scores
 from kmlib._engine.covariance import Scatter
-from kmlib._engine.eigen import Pairs, leading
+from kmlib._engine.eigen import Pairs, leading, orthonormalise
 from kmlib.scaling import as_rows
 
 
@@ -84,11 +83,11 @@ def principal_components(rows: Any, n_components: float | None) -> Components:
         if n >= d:
             return _keep(C.scatter(), n, n_components, C.residual)
         values, U = _keep(C.gram(), n, n_components, C.residual)
-        return values, _orthonormalise(U @ C, values)
+        return values, orthonormalise(U @ C, values)
 
-    if not (found := C.iterate()):
+    if not (found := C.iterate()):  # Lanczos, unless a matrix would be quicker.
         found = decompose()
-        if C.raise_precision(found[0]):
+        if C.raise_precision(found[0]):  # Small components need more than float32.
             found = decompose()
     return _components(n, C.mean, C.squares, *found)
 
@@ -111,24 +110,6 @@ def _keep(matrix: np.ndarray, n: int, n_components: float | None, *residual: flo
     values, vectors = leading(matrix, most)
     count = np.count_nonzero(values.cumsum() < n_components * values.sum()) + 1
     return values[:count], vectors[:count]
-
-
-def _orthonormalise(axes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Turn the rows of UC into unit axes.
-
-    The rows of tiny eigenvalues are spoilt by rounding, and are set at right angles to the others.
-    Where no variance is left, any such direction is right.
-    """
-    n_sound = np.count_nonzero(values > 1e-6 * values[0])
-    sound, rest = axes[:n_sound], axes[n_sound:]
-    sound /= np.sqrt(np.einsum("ij,ij->i", sound, sound))[:, None]
-    if len(rest):
-        spent = values[n_sound:] <= 1e-14 * values[0]
-        rest[spent] = np.random.default_rng(0).normal(size=(spent.sum(), axes.shape[1]))
-        for _ in range(2):
-            rest -= (rest @ sound.T) @ sound
-            rest[:] = np.linalg.qr(rest.T)[0].T
-    return axes
 
 
 def _components(

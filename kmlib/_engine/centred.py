@@ -29,7 +29,7 @@ class DenseCentred:
 
     def __init__(self, rows: Array, count: int) -> None:
         self._rows, self._count, self.residual = frozen(rows), count, tuning.RESIDUAL[rows.itemsize]
-        single = rows.itemsize == 4 and tuning.float32_products_pay(*rows.shape, count)
+        single = rows.itemsize == 4 and tuning.float32_products_pay(len(rows), rows.shape[1], count)
         self._precision: type = np.float32 if single else np.float64
 
     @cached_property

@@ -25,6 +25,24 @@ def leading(matrix: Array, count: int, residual: float = RESIDUAL[8]) -> Pairs:
     return values, vectors.take(order.argsort(), 1)
 
 
+def orthonormalise(axes: Array, values: Array) -> Array:
+    """Turn the rows of UC into unit axes, where U holds eigenvectors of the Gram matrix CC'.
+
+    The rows of tiny eigenvalues are spoilt by rounding, and are set at right angles to the others.
+    Where no variance is left, any such direction is right.
+    """
+    n_sound = np.count_nonzero(values > 1e-6 * values[0])
+    sound, rest = axes[:n_sound], axes[n_sound:]
+    sound /= np.sqrt(np.einsum("ij,ij->i", sound, sound))[:, None]
+    if len(rest):
+        spent = values[n_sound:] <= 1e-14 * values[0]
+        rest[spent] = np.random.default_rng(0).normal(size=(spent.sum(), axes.shape[1]))
+        for _ in range(2):
+            rest -= (rest @ sound.T) @ sound
+            rest[:] = np.linalg.qr(rest.T)[0].T
+    return axes
+
+
 def lanczos(
     multiply: Callable[[Array], Array], size: int, count: int, steps: int, residual: float
 ) -> Pairs | None:

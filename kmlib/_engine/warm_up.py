@@ -9,7 +9,7 @@ import kmlib
 
 def compile_kernels(precision: type = np.float64) -> None:
     """Compile and cache what the analysis of an ordinary table needs."""
-    X = np.random.default_rng(0).normal(size=(300, 5)).astype(precision)
+    X: np.ndarray = np.random.default_rng(0).normal(size=(300, 5)).astype(precision)
     with warnings.catch_warnings(action="ignore"):
         scores = kmlib.pca(kmlib.standard_scale(X))
         fit = kmlib.kmeans(scores, 3)
