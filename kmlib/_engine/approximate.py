@@ -148,7 +148,7 @@ def _along_rows(X: Array, rows: Array, packed: Packed, tile: Array, scores: Arra
     for r in range(0, len(rows), 4):
         four = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
         ahead = (rows[r + 4] - rows[r] if r + 4 < len(rows) else 4) * d
-        if X.size <= CACHED or d > 100 * line:  # The next four would crowd the cache.
+        if X.size <= CACHED or d > 100 * line:  # The next four would fill the cache.
             ahead = (4 if X.size <= CACHED else 24) * line
         for start in range(0, d, 64 * step):
             stop, own, s0, s1 = min(start + 64 * step, d), zero, zero, zero

@@ -23,11 +23,11 @@ from kmlib._engine.vectors import (
     INT,
     STRIP,
     Vector,
+    add_halves,
     address_of,
     as_vectors,
     call,
     convert,
-    fold,
     four_rows_of,
     join,
     lanewise,
@@ -185,20 +185,22 @@ _define(operator.truediv, "fdiv")
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, in one fixed order."""
     return vector.dtype(vector), lambda _, builder, __, args: builder.extract_element(
-        fold(builder, args[0], 1), INT(0)
+        add_halves(builder, args[0], 1), INT(0)
     )
 
 
 @intrinsic
 def quarter_totals(_: Any, vector: Any) -> Any:
     """The sum of each quarter of the lanes, as a vector of four."""
-    return Vector(vector.dtype, 4)(vector), lambda _, builder, __, args: fold(builder, args[0], 4)
+    return Vector(vector.dtype, 4)(vector), lambda _, builder, __, args: add_halves(
+        builder, args[0], 4
+    )
 
 
 @intrinsic
 def sixteen_totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """The `quarter_totals` of four vectors, one after another."""
-    return Vector(a.dtype, 16)(a, b, c, d), lambda _, builder, __, args: fold(
+    return Vector(a.dtype, 16)(a, b, c, d), lambda _, builder, __, args: add_halves(
         builder, join(builder, list(args)), 16
     )
 

@@ -68,8 +68,8 @@ def cpu_quota(root: Path = Path("/")) -> float:
 def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]`, on the pool. Calls from inside a task run serially."""
     tasks = list(items)
-    helpers = min(len(tasks), thread_count()) - 1 if len(tasks) > 1 else 0
-    if helpers == 0:
+    others = min(len(tasks), thread_count()) - 1 if len(tasks) > 1 else 0
+    if others == 0:
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     waiting = list(reversed(range(len(tasks))))
@@ -87,7 +87,7 @@ def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list
             waiting.clear()  # After an error or Ctrl-C, the other threads take no more.
             _limit.reset(token)
 
-    futures = [submit(work) for _ in range(helpers)]
+    futures = [submit(work) for _ in range(others)]
     work()  # The caller works too, and so sees Ctrl-C between tasks.
     for future in futures:
         if future and not future.cancel():

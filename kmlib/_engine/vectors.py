@@ -86,7 +86,7 @@ def convert(builder: Any, vector: Any, lane: Any) -> Any:
     return change(vector, ir.VectorType(lane, vector.type.count))
 
 
-def fold(builder: Any, vector: Any, parts: int) -> Any:
+def add_halves(builder: Any, vector: Any, parts: int) -> Any:
     """Add the second half of each of `parts` runs of lanes to the first, until one lane is left."""
     while half := vector.type.count // parts // 2:
         low = [lane for lane in range(vector.type.count) if lane // half % 2 == 0]
