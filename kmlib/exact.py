@@ -4,12 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kmlib._common.validation import (
-    as_count,
-    as_matrix,
-    as_problem,
-    is_sparse,
-)
+from kmlib._common.validation import as_count, as_matrix, as_problem, is_sparse
 from kmlib._engine.backend import InMemory, in_memory
 from kmlib._engine.dynamic_programme import interval_means
 from kmlib._engine.result import Clustering, as_clustering

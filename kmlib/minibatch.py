@@ -80,7 +80,7 @@ class Learner:
         return bool(smoothed.argmin() < len(smoothed) - patience)
 
     def revive(self, dead: Any, table: Backend) -> None:
-        """Start these centres again, on the rows of the table that are served worst."""
+        """Start these centres again, on the rows of the table that are farthest from any."""
         if len(dead):
             rows = table.farthest(self.centers, len(dead))
             self.centers = self.centers.copy()

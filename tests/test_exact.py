@@ -79,6 +79,7 @@ def least_sse(X, k, weights):
 @pytest.mark.parametrize("seed", range(25))
 def test_weights_of_any_ratio(seed):
     assert kmlib.exact_1d([2, 11, 26, 21, 10, 4], 4, [1, 1, 1, 1e16, 1, 1]).sse == 2.5
+    assert kmlib.exact_1d([2, 11, 26, 21, 10, 4], 5, [1e16, 1, 1e16, 1e16, 1, 1e16]).sse == 0.5
     rng = np.random.default_rng(seed)
     X, weights = rng.normal(size=(7, 2)), 10.0 ** rng.choice([-16, 0, 0, 0, 8, 16], 7)
     for rows in (X[:, :1], X):

@@ -36,10 +36,13 @@ def coresets(table: InMemory, centers: np.ndarray, rng: Generator) -> list[Any]:
         return [Coreset(*_with_weight(X, weights), tuning.on_rows)]
     if d > max(tuning.WIDE, 8 * k) and 64 * d * points > memory:
         return [Projection(table, centers, rng)]
-    first = Coreset(*_group_means(table, centers, points, rng), tuning.on_coreset)
+    stages = [
+        Coreset(*_group_means(table, centers, points, rng), tuning.on_coreset)
+        for _ in range(tuning.CHEAP_CORESETS if cheap else 1)
+    ]
     if cheap and not is_sparse(X):
-        return [first, Coreset(*_with_weight(X, weights), tuning.after_coreset)]
-    return [first]
+        stages.append(Coreset(*_with_weight(X, weights), tuning.after_coreset))
+    return stages
 
 
 class Coreset:

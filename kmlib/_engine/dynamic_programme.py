@@ -30,10 +30,12 @@ def interval_means(
     values, masses = _distinct(X, weights)  # Sorting again takes less memory than keeping them.
     sound = np.diff(edges).min() > 0
     means, sse = measure_intervals(values, masses, edges) if sound else (values, 0.0)
-    ratio = masses.max() / np.median(masses) if weights is not None else 1
-    if sound and (rounding < ROUNDING_1D * sse or ratio < HEAVY_1D):
+    if sound and (rounding < ROUNDING_1D * sse or masses.max() < HEAVY_1D * masses.min()):
         return means
     if k * len(values) ** 2 > SLOW_1D:
+        ratio = masses.max() / np.median(masses)
+        if sound and (ratio < HEAVY_1D or k == len(values)):  # The light rows hardly count.
+            return means
         raise UnevenWeights(
             f"With {len(values):,} values and k={k}, the exact solution needs weights of at most "
             f"{HEAVY_1D:g} times their median, but sample_weight reaches {ratio:.3g} times."

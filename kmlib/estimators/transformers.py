@@ -93,9 +93,10 @@ class MinMaxScaler(_Scaler):
         `scale_` and `min_` alone would cost digits, so they serve only if a user changed them.
         """
         line = as_vector(self, "scale_", columns), as_vector(self, "min_", columns)
-        if hasattr(self, "_summary") and np.array_equal(line, self._line(self._summary.min_max())):
+        unit = self._summary.min_max() if hasattr(self, "_summary") else None
+        if unit and np.array_equal(line, self._line(unit)):
             low, high = self.feature_range
-            return self._summary.min_max(), high - low, low
+            return unit, high - low, low
         return Scaling(np.zeros(columns), np.ones(columns)), *line
 
     def _forward(self, rows: np.ndarray) -> np.ndarray:
