@@ -29,11 +29,12 @@ def coresets(table: InMemory, centers: np.ndarray, rng: Generator) -> list[Any]:
     X, weights, (n, d), k = table.X, table.weights, table.shape, len(centers)
     memory, points = tuning.search_memory(X.size * X.dtype.itemsize), tuning.coreset_points(k)
     cheap = n * d <= tuning.CHEAP_TO_COPY
+    plan = tuning.on_few_rows if n < tuning.FEW_ROWS else tuning.on_rows
     if cheap and n <= tuning.most_rows(k):
-        return [Coreset(*unique_rows(take(X, np.arange(n)), weights), tuning.on_rows)]
+        return [Coreset(*unique_rows(take(X, np.arange(n)), weights), plan)]
     # Wide rows: their Gram matrix and its factor must fit, or else about 8 copies of a coreset.
     if n <= 4 * points and 16 * n * min(n, d) < memory and not is_sparse(X):
-        return [Coreset(*_with_weight(X, weights), tuning.on_rows)]
+        return [Coreset(*_with_weight(X, weights), plan)]
     if d > max(tuning.WIDE, 8 * k) and 64 * d * points > memory:
         return [Projection(table, centers, rng)]
     stages = [

@@ -52,11 +52,19 @@ class Plan(NamedTuple):
         return Plan(swaps, self.cycles * max(effort, 0.5), fresh, math.ceil(self.rounds * effort))
 
 
+FEW_ROWS = 1000
+
+
+def on_few_rows(m: int, k: int, d: int) -> Plan:
+    """Under `FEW_ROWS`, where minima can be proven, the aim is to reach them. A larger k needs more
+    swaps for each centre: longer searches reach more minima than more rounds in the same time."""
+    if k > 100:
+        return on_rows(m, k, d)
+    return Plan(k * (10 + k), max(3e7 if k <= 10 else 6e7, _cycles(m, k, d)), 3, 4)
+
+
 def on_rows(m: int, k: int, d: int) -> Plan:
-    """Under 1,000 rows, where minima can be proven, the aim is to reach them, and a larger k needs
-    more swaps for each centre. Above, it is the SSE of ten restarts in a third of their time."""
-    if m < 1000 and k <= 100:
-        return Plan(k * (10 + k), min(3e6 * max(k, 10) + _cycles(m, k, d), MOST_CYCLES), 3, 4)
+    """The aim is the SSE of ten restarts or less, in a third of their time."""
     return Plan(5 + 3 * k, _cycles(m, k, d), _fresh_starts(k), 1)
 
 
