@@ -295,3 +295,11 @@ def test_a_memory_map_is_not_copied(kind, shape, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_numbering_ends_when_ties_keep_changing_the_sizes(seed):
+    X = np.random.default_rng(seed).integers(0, 2, (150, 10))
+    found = kmlib.kmeans(X, 60, refine=False, tol=1, random_state=seed)  # It stops on the seeds.
+    assert (np.diff(found.sizes) <= 0).all()
+    assert (found.labels == kmlib.nearest(X, found.centers)[0]).all()

@@ -24,13 +24,14 @@ def interval_means(
     Running totals lose light rows beside very heavy ones. If their rounding could have changed the
     answer, the slow `recurrence` gives the edges instead, as it takes no differences of sums.
     """
-    W, S, span = _totals(X, weights, k)
-    edges, rounding = np.array([0, *_ends(W, S, k)]), 2.0**-53 * W[-1] * span**2
+    W, S, rounding, known = _totals(X, weights, k)
+    edges = np.array([0, *_ends(W, S, k)])
     del W, S
     values, masses = _distinct(X, weights)  # Sorting again takes less memory than keeping them.
     sound = np.diff(edges).min() > 0
     means, sse = measure_intervals(values, masses, edges) if sound else (values, 0.0)
-    if sound and (rounding < ROUNDING_1D * sse or masses.max() < HEAVY_1D * masses.min()):
+    even = masses.max() < HEAVY_1D * masses.min()
+    if sound and (even or rounding < ROUNDING_1D * min(sse, known)):
         return means
     if k * len(values) ** 2 > SLOW_1D:
         ratio = masses.max() / np.median(masses)
@@ -57,7 +58,8 @@ def _distinct(X: Array, weights: Array | None) -> tuple[Array, Array]:
     return values[:count], weights[:count]
 
 
-def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array, float]:
+def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array, float, float]:
+    """The running totals, about their rounding error in an SSE, and the SSE of some solution."""
     values, weights = _distinct(X, weights)
     if len(values) < k:
         raise TooFewRows(k, len(values))
@@ -66,7 +68,8 @@ def _totals(X: Array, weights: Array | None, k: int) -> tuple[Array, Array, floa
         cuts = np.sort(np.argpartition(np.diff(values), 1 - k)[1 - k :]) + 1
         known = measure_intervals(values, weights, np.array([0, *cuts, len(values)]))[1]
     W, S = np.zeros((2, len(values) + 1))
-    return W, S, _running_totals(values, weights, known, W, S)
+    span = _running_totals(values, weights, known, W, S)
+    return W, S, 2.0**-53 * W[-1] * span**2, known
 
 
 def _ends(W: Array, S: Array, k: int) -> list[int]:

@@ -52,11 +52,16 @@ def as_clustering(
 ) -> Clustering:
     """Label the rows. With `renumber`, clusters go by falling size, and equal sizes by centre."""
     step = run.step
-    while renumber and (order := _by_size(step.sizes, step.centers)) != sorted(order):
+    for attempt in range(100 * renumber):
+        if (order := _by_size(step.sizes, step.centers)) == sorted(order):
+            break
         if not step.ties:
             step = step._replace(centers=step.centers[order], sizes=step.sizes[order])
-        else:  # A tied row goes to the first of its centres, so the new order may move it.
-            step = lloyd(table, step.centers[order], 100 if step.shift == 0 else 0, 0).step
+        else:
+            # A tied row goes to the first of its centres, so the new order may move it, and change
+            # the order again. Steps of Lloyd's algorithm end such a cycle, as they lower the SSE.
+            steps = 100 if step.shift == 0 else int(attempt > 2)
+            step = lloyd(table, step.centers[order], steps, 0).step
     sizes = step.sizes if table.weighted else step.sizes.astype(np.int64)
     centers, labels = step.centers.astype(table.dtype), table.labels(step.centers)
     sse = max(step.sse, 0.0)

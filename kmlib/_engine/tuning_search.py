@@ -60,7 +60,7 @@ def on_few_rows(m: int, k: int, d: int) -> Plan:
     swaps for each centre: longer searches reach more minima than more rounds in the same time."""
     if k > 100:
         return on_rows(m, k, d)
-    return Plan(k * (10 + k), max(3e7 if k <= 10 else 6e7, _cycles(m, k, d)), 3, 4)
+    return Plan(k * (20 + k), max(4e7 if k <= 10 else 6e7, _cycles(m, k, d)), 3, 6)
 
 
 def on_rows(m: int, k: int, d: int) -> Plan:

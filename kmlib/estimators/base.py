@@ -64,7 +64,7 @@ def checked(estimator: Estimator, X: Any, *, reset: bool) -> Any:
         _check_names(estimator, list(X.columns), reset)
         return as_matrix(X)
     matrix = X if is_sparse(X) and X.ndim == 2 else as_matrix(X, finite=False, sparse=True)
-    known = vars(estimator)
+    known = estimator.__dict__
     if reset:
         known.pop("_columns", None)
         known.pop("feature_names_in_", None)
