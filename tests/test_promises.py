@@ -241,7 +241,7 @@ def spoilt(value, dtype=float):
         (pd.DataFrame(spoilt(np.nan), columns=[*"abc"]).convert_dtypes(), r"17, column 2 \('c'"),
         (X3[:0], "no rows"),
         (X3[:, 0], "2D array"),
-        (sparse.csr_array(X3), "sparse"),
+        (sparse.csr_array(spoilt(np.nan)), r"NaN\) at row 17, column 2"),
     ],
 )
 def test_bad_data_is_named(make, X, message):
@@ -295,3 +295,11 @@ def test_a_memory_map_is_not_copied(kind, shape, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_numbering_ends_when_ties_keep_changing_the_sizes(seed):
+    X = np.random.default_rng(seed).integers(0, 2, (150, 10))
+    found = kmlib.kmeans(X, 60, refine=False, tol=1, random_state=seed)  # It stops on the seeds.
+    assert (np.diff(found.sizes) <= 0).all()
+    assert (found.labels == kmlib.nearest(X, found.centers)[0]).all()

@@ -29,7 +29,7 @@ class DenseCentred:
 
     def __init__(self, rows: Array, count: int) -> None:
         self._rows, self._count, self.residual = frozen(rows), count, tuning.RESIDUAL[rows.itemsize]
-        single = rows.itemsize == 4 and tuning.float32_products_pay(*rows.shape, count)
+        single = rows.itemsize == 4 and tuning.float32_products_pay(len(rows), rows.shape[1], count)
         self._precision: type = np.float32 if single else np.float64
 
     @cached_property
@@ -174,7 +174,7 @@ def centred_scores(rows: Any, mean: Array, axes: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             scores[:] = shifted @ axes.T - np.einsum("aj,j->a", axes, mean - shift)
         finite = [bool(np.isfinite(scores).all())]
-    elif len(axes) <= tuning.FEW_AXES:
+    elif len(axes) <= tuning.FEW_AXES[rows.itemsize]:
         rows, cycles = frozen(rows), n * tuning.projection_cycles(len(axes), d)
         finite = share_out(lambda a, b: project(rows[a:b], mean, axes, scores[a:b]), n, cycles)
     else:

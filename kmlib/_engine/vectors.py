@@ -40,6 +40,11 @@ def tile_of(array: Any) -> Vector:
     return Vector(array.dtype, TILE_BYTES * 8 // array.dtype.bitwidth)
 
 
+def four_rows_of(array: Any) -> Vector:
+    """A vector whose quarters each hold some columns of one row, and fill a register."""
+    return Vector(array.dtype, (256 if AVX512 else 128 if AVX2 else 64) * 8 // array.dtype.bitwidth)
+
+
 def indices(values: Any) -> Any:
     return ir.Constant(ir.VectorType(INT, len(values)), list(values))
 
@@ -81,7 +86,7 @@ def convert(builder: Any, vector: Any, lane: Any) -> Any:
     return change(vector, ir.VectorType(lane, vector.type.count))
 
 
-def fold(builder: Any, vector: Any, parts: int) -> Any:
+def add_halves(builder: Any, vector: Any, parts: int) -> Any:
     """Add the second half of each of `parts` runs of lanes to the first, until one lane is left."""
     while half := vector.type.count // parts // 2:
         low = [lane for lane in range(vector.type.count) if lane // half % 2 == 0]
