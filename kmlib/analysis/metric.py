@@ -27,6 +27,8 @@ def learn_metric(sample: np.ndarray) -> np.ndarray | None:
     n, d = sample.shape
     if not 2 <= d <= min(MOST_COLUMNS, n / 2) or n < 30:
         return None
+    if len(np.unique(sample, axis=0)) < 0.6 * n:  # Most neighbours would be repeats.
+        return None
     sample = sample - sample.mean(axis=0)
     within, separation = _within_groups(sample)
     rng, spectrum = np.random.default_rng(0), np.linalg.svd(sample, compute_uv=False)

@@ -17,7 +17,7 @@ MAX_K, MAX_EFFORT, MAX_BATCH = 10_000, 10_000, 1_000_000
 MAX_LISTED_K = 500  # where each k is a fit of its own, or each cluster a line of a report
 
 IN_MEMORY_ONLY = ["batch_size", "sheet", "transpose", "samples", "decimal", "encoding", "header"]
-IN_MEMORY_ONLY += ["table", "k_max", "scales", "genes", "values"]
+IN_MEMORY_ONLY += ["table", "k_max", "genes", "values"]
 
 FLAGS = {"n_components": "components", "random_state": "seed", "sample_weight": "weights"}
 

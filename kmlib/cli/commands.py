@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from kmlib._engine.result import Clustering
-    from kmlib.analysis.pipeline import Space
+    from kmlib.analysis.pipeline import Analysis, Space
     from kmlib.io.dataset import Dataset
 
 Arguments = dict[str, Any]
@@ -70,10 +70,7 @@ def cluster(given: Arguments) -> dict[str, Any]:
     say(repr(analysis).splitlines())
     if "labels" in given or "table" in given:
         _write_rows(given, space.dataset, analysis.assignments())
-    for option, saved in ("save", analysis), ("save_recipe", analysis.recipe):
-        if option in given:
-            saved.save(given[option])
-            say([f"Saved the {'model' if saved is analysis else 'recipe'} to {given[option]}"])
+    _save_model(given, analysis)
     wording = {"title": _title(given, space), **_pick(given, ["xlabel", "ylabel"])}
     _save(kmlib.plots.clusters(analysis, **wording), figure)
     return _fit_account(analysis.clustering) | _account(space, figure)
@@ -118,16 +115,19 @@ def _cluster_out_of_core(given: Arguments) -> dict[str, Any]:
     with connect(given["scheduler"]), working("Clustering"):
         choices = _pick(given, READING), _pick(given, PROJECTING)
         folder = read_folder(source, *choices, **_pick(given, ["random_state"]))
-        say(folder.space.notes)
-        fit = kmlib.kmeans(folder.matrix(), given["k"], **_pick(given, FITTING))
+        say([*folder.notes, "", *folder.space.recipe.to_text(RECIPE_ROWS).splitlines(), ""])
+        analysis = folder.cluster(given["k"], **_pick(given, FITTING))
+        fit = analysis.clustering
         say([f"{given['k']} clusters, SSE {format_sse(fit.sse)}"])
         say(fit.table()[["size", "share"]].round(3).to_string().splitlines())
         with whole_file(labels) as draft:
             folder.write_labels(fit.centers, draft)
     say([f"Saved the labels to {labels}"])
+    _save_model(given, analysis.named(given["names"]) if "names" in given else analysis)
     wording = {"title": _title(given, folder.space), **_pick(given, ["xlabel", "ylabel"])}
     _save(kmlib.plots.clusters(*folder.picture(fit.centers), whole=fit, **wording), figure)
-    return _fit_account(fit) | _account(folder.space, figure) | {"rows": int(fit.sizes.sum())}
+    whole = {"rows": sum(folder.lengths), "notes": folder.notes}
+    return _fit_account(fit) | _account(folder.space, figure) | whole
 
 
 def elbow(given: Arguments) -> dict[str, Any]:
@@ -220,6 +220,13 @@ def _start(given: Arguments, kind: str) -> tuple[Space, Path]:
     say(space.notes[len(dataset.notes) :])
     say(["", *space.recipe.to_text(RECIPE_ROWS).splitlines(), ""])
     return space, figure
+
+
+def _save_model(given: Arguments, analysis: Analysis) -> None:
+    for option, saved in ("save", analysis), ("save_recipe", analysis.recipe):
+        if option in given:
+            saved.save(given[option])
+            say([f"Saved the {'model' if saved is analysis else 'recipe'} to {given[option]}"])
 
 
 def _write_rows(given: Arguments, dataset: Dataset, assignments: pd.DataFrame) -> None:
