@@ -159,6 +159,10 @@ def comparison(
         for heading, codes in references.items()
     }
     frame = pd.DataFrame(scores, pd.Index(fits, name="Analysis"))
+    say("""
+        [Table](#comparison) sets that baseline beside the study's scaling on several numbers of
+        components. It shows how much those choices matter, and took no part in making them.
+    """)
     caption = f"The baseline, and other numbers of components, at $k = {analysis.k}$."
     table(frame, "comparison", caption, ".2f")
     return frame
@@ -169,6 +173,10 @@ def markers(analysis: Analysis, found: pd.DataFrame, bars: Iterable[pd.Series]) 
     higher = found[found["difference"] > 0].groupby("cluster").head(5)
     if higher.empty:
         return say("No gene marks a cluster.")
+    say("""
+        [Table](#markers) lists the strongest that are higher, and [figure](#heatmap) shows them
+        sample by sample.
+    """)
     changes = (higher["mean"] - higher["others"]).map(" ({:+.1f})".format)
     columns = {
         "Samples": pd.Series(np.bincount(analysis.clustering.labels)),
@@ -219,10 +227,11 @@ def findings(
     basis = (
         count(analysis.n_components, "principal component") if analysis.n_components else "genes"
     )
+    held = listing(f"{n:,}" for n in sizes) if k < 10 else f"{sizes.min():,} to {sizes.max():,}"
     lines = [
         f"*{text(analysis.dataset.name)}* has {count(len(analysis.matrix), 'sample')}. Without any "
         f"labels, the verdict on its {basis} is: **{choice.verdict}**. The study uses "
-        f"$k = {k}$, {why_k}; the clusters hold {listing(f'{n:,}' for n in sizes)} samples."
+        f"$k = {k}$, {why_k}; the clusters hold {held} samples."
     ]
     if k not in (choice.k, *choice.alternatives):
         lines[0] += " The data alone do not point to that number."
