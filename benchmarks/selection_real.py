@@ -29,12 +29,12 @@ def best_silhouette(X):
     return max(fits, key=lambda fit: silhouette_score(X, fit, sample_size=1000, random_state=0))
 
 
-def mixture(X):
+def mixture(X, k_max=K_MAX):
     """Gaussian mixtures by BIC, on at most 15 components. One of them may win."""
     Z = PCA(min(15, *X.shape), random_state=0).fit_transform(X)
     fits = [
         GaussianMixture(k, covariance_type=kind, random_state=0, reg_covar=1e-3).fit(Z)
-        for k in range(1, min(K_MAX, len(Z) // 5) + 1)
+        for k in range(1, min(k_max, len(Z) // 5) + 1)
         for kind in ["tied", "full"][: 1 + (len(Z) > 3 * k * Z.shape[1])]
     ]
     return min(fits, key=lambda fit: fit.bic(Z)).predict(Z)
@@ -81,8 +81,11 @@ def single(parts):
         results = pd.DataFrame(map_tasks(judged, named))
         claimed = results["name"][results["evidence"] != "none"]
         line = {"Single populations: groups claimed": part, "kmlib": listed(claimed, len(named))}
-        for peer in ["Mixture by BIC", "HDBSCAN"]:
-            claims = sum(np.max(PEERS[peer](scale(X[:1000]))) > 0 for _, X, _ in named)
+        for peer, cluster in {
+            "Mixture by BIC": lambda X: mixture(X, 4),
+            "HDBSCAN": hdbscan,
+        }.items():
+            claims = sum(np.max(cluster(scale(X[:1000]))) > 0 for _, X, _ in named)
             line[peer] = f"{claims} of {len(named)}"
         lines.append(line)
     return markdown(lines)

@@ -61,7 +61,7 @@ def _summary(measures: np.ndarray, n: int) -> "pd.DataFrame":
         "separation": found[0],
         "null_mean": mean[0],
         "null_error": error[0],
-        "needed": mean[0] + 2.5 * error[0] + MARGIN,
+        "needed": mean[0] + 2 * error[0] + MARGIN,
         "gap": gap,
         "gap_error": error[1],
         # Past the last group the gap creeps on, as k-means follows any odd shape. So each cluster
