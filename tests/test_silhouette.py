@@ -92,3 +92,10 @@ def test_no_distance_matrix_is_held_and_threads_change_nothing():
 def test_bad_input_is_named(factor, labels, message):
     with pytest.raises(ValueError, match=message):
         kmlib.silhouette(np.eye(4) * factor, labels)
+
+
+def test_a_sample_of_many_clusters_has_exact_widths():
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(900, 4)), rng.integers(40, size=900)
+    found = kmlib.silhouettes(X, labels, sample_size=400)
+    np.testing.assert_allclose(found.values, silhouette_samples(X, labels)[found.rows], atol=1e-9)

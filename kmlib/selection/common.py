@@ -1,5 +1,7 @@
 """Steps that the criteria share: checked input, samples that keep rare clusters, quick fits."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,7 @@ from kmlib._engine.result import Clustering
 from kmlib.clustering import Settings, elbow_fits, fit
 from kmlib.decomposition import fit_pca
 from kmlib.scaling import summary_of
+from kmlib.seeding import seed_centers
 
 ROWS = 100_000  # a larger table is sampled
 
@@ -102,6 +105,9 @@ def stratified(
     return rows, sizes[codes[rows]] / quotas[codes[rows]]
 
 
-def quick_fit(X: np.ndarray, k: int, rng: np.random.Generator) -> Clustering:
-    """One seeding and a few of Lloyd's steps."""
-    return fit(X, k, None, Settings(max_iter=10, refine=False, random_state=rng))
+def quick_fit(
+    X: np.ndarray, k: int, rng: np.random.Generator, weights: Any = None, steps: int = 10
+) -> Clustering:
+    """One seeding and a few of Lloyd's steps. The clusters keep the order of their seeds."""
+    seeds = seed_centers(X, k, sample_weight=weights, random_state=rng)
+    return fit(X, k, weights, Settings(seeds, max_iter=steps, tol=1e-3))

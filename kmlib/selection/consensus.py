@@ -12,7 +12,7 @@ from kmlib._engine.distances import find_nearest
 from kmlib._engine.result import Clustering
 from kmlib._engine.threads import map_tasks
 from kmlib.clustering import Settings, fit
-from kmlib.selection.common import as_points, narrowed, stratified
+from kmlib.selection.common import as_points, narrowed, quick_fit, stratified
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,7 +144,7 @@ def _centers(
     fits: list[Clustering] = []
     try:
         while not fits or (len(fits) < STARTS and fits[-1].sse > CLOSE * known):
-            fits.append(fit(X, k, weights, Settings(tol=1e-3, refine=False, random_state=rng)))
+            fits.append(quick_fit(X, k, rng, weights, steps=100))
     except TooFewRows:  # The sample has lost some of a table's few distinct rows.
         return np.unique(X, axis=0).astype(np.float64)
     return min(fits, key=lambda found: found.sse).centers.astype(np.float64)

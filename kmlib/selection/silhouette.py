@@ -19,6 +19,7 @@ from kmlib.selection.common import as_codes, as_points, members, stratified
 EXACT_ROWS = 50_000  # larger tables are sampled by default
 SAMPLE_ROWS = 2_000
 BATCH = 256  # rows whose widths are found together
+MANY = 20  # A batch is of one cluster, for precision, unless a sample has more clusters than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,21 +86,23 @@ def _widths(X: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     values = np.zeros(len(rows))
 
     def score(batch: np.ndarray) -> None:
-        own = codes[rows[batch[0]]]
+        own = codes[rows[batch]], np.arange(len(batch))
         sums = _distance_sums(X, codes, len(sizes), X[rows[batch]])
-        inside = sums[own] / (sizes[own] - 1)
+        inside = sums[own] / (sizes[own[0]] - 1)
         sums[own] = np.inf
         outside = (sums / sizes[:, None]).min(axis=0)
         larger = np.maximum(inside, outside)
         values[batch] = (outside - inside) / np.where(larger > 0, larger, 1)
 
     scored = [drawn for c, drawn in enumerate(members(codes[rows])) if sizes[c] > 1]
+    if len(rows) < len(X) and len(scored) > MANY:
+        scored = [np.concatenate(scored)]
     map_tasks(score, [b for c in scored for b in np.array_split(c, -(-len(c) // BATCH))])
     return values
 
 
 def _distance_sums(X: np.ndarray, codes: np.ndarray, k: int, batch: np.ndarray) -> np.ndarray:
-    """The summed distance from each row of one cluster's batch (columns) to each cluster (rows).
+    """The summed distance from each row of a batch (columns) to each cluster (rows).
 
     Distances come from dot products, which lose digits far from the origin: so the origin is moved
     into the batch.
