@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmlib._common.progress import progress
 from kmlib._common.validation import TooFewRows, as_count, as_generator, as_weights
 from kmlib._engine.distances import find_nearest
 from kmlib._engine.result import Clustering
@@ -102,7 +103,10 @@ def consensus(
     if not ks:
         raise ValueError("k is empty: give a number of clusters, or several.")
     resamples = as_count(resamples, "resamples", 2)
-    results = {k: _at_k(points, k, weights, resamples, random_state) for k in ks}
+    results = {
+        k: _at_k(points, k, weights, resamples, random_state)
+        for k in progress(ks, "Resampling each k")
+    }
     return Consensus(min(ks, key=lambda k: results[k].ambiguous), resamples, results)
 
 

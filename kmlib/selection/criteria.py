@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kmlib._common.progress import progress
 from kmlib._engine.distances import distances, nearest
 from kmlib._engine.threads import map_tasks
 from kmlib.decomposition import pca
@@ -28,7 +29,7 @@ def criteria(sample: Sample, centers: list[np.ndarray], rng: np.random.Generator
     weights = np.ones(len(X)) if sample.all_weights is None else sample.all_weights
     size = max(int(PAIRS * min(1, SILHOUETTES / len(centers))) // len(tested), 1000)
     lines = []
-    for points in centers:
+    for points in progress(centers, "Scoring each k"):
         labels, squares = nearest(X, points)
         line = [weights @ squares, np.nan, np.nan]
         if len(points) > 1:
