@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmlib._common.progress import progress
 from kmlib._common.validation import TooFewRows, as_count, as_generator, as_weights
 from kmlib._engine.distances import find_nearest
 from kmlib._engine.result import Clustering
 from kmlib._engine.threads import map_tasks
 from kmlib.clustering import Settings, fit
-from kmlib.selection.common import as_points, narrowed, stratified
+from kmlib.selection.common import as_points, narrowed, quick_fit, stratified
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +103,10 @@ def consensus(
     if not ks:
         raise ValueError("k is empty: give a number of clusters, or several.")
     resamples = as_count(resamples, "resamples", 2)
-    results = {k: _at_k(points, k, weights, resamples, random_state) for k in ks}
+    results = {
+        k: _at_k(points, k, weights, resamples, random_state)
+        for k in progress(ks, "Resampling each k")
+    }
     return Consensus(min(ks, key=lambda k: results[k].ambiguous), resamples, results)
 
 
@@ -144,7 +148,7 @@ def _centers(
     fits: list[Clustering] = []
     try:
         while not fits or (len(fits) < STARTS and fits[-1].sse > CLOSE * known):
-            fits.append(fit(X, k, weights, Settings(tol=1e-3, refine=False, random_state=rng)))
+            fits.append(quick_fit(X, k, rng, weights, steps=100))
     except TooFewRows:  # The sample has lost some of a table's few distinct rows.
         return np.unique(X, axis=0).astype(np.float64)
     return min(fits, key=lambda found: found.sse).centers.astype(np.float64)
