@@ -18,7 +18,7 @@ def t_after_clustering(answer: Answer, rng: Generator) -> None:
         error = np.sqrt(a.var(ddof=ddof) / len(a) + b.var(ddof=ddof) / len(b))
         return abs(a.mean() - b.mean()) / error
 
-    apart, ordered = abs(a.mean() - b.mean()), np.sort(x[:, 0])
+    apart, ordered, half = abs(a.mean() - b.mean()), np.sort(x[:, 0]), len(x) // 2
     pooled = (len(a) * a.var() + len(b) * b.var()) / (len(x) - 2) * (1 / len(a) + 1 / len(b))
     mistakes = {
         "Return t without its sign.": -t(a, b),
@@ -27,7 +27,7 @@ def t_after_clustering(answer: Answer, rng: Generator) -> None:
         "Divide each variance by its cluster's size.": apart
         / np.hypot(a.std(ddof=1), b.std(ddof=1)),
         "The denominator needs its square root.": t(a, b) ** 2 / apart,
-        "Split with k-means, not at the median.": t(*np.split(ordered, [len(x) // 2])),
+        "Split with k-means, not at the median.": t(ordered[:half], ordered[half:]),
     }
     expect(answer(x), t(a, b), mistakes)
 
