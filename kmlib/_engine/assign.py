@@ -67,31 +67,27 @@ class Assignment:
             if d >= FEWEST_COLUMNS and self._yinyang_pays(centers):
                 self._hamerly = None
                 self._yinyang, scratch = yinyang_state(len(X), d, k)
-                self._begin(scratch)
+                self._begin(scratch, centers)
         elif not self._yinyang:
             # Longer rows are summed in an order that depends on the kernel.
             if d <= SUM_COLUMNS and brute_force_is_sooner(X, k):
                 return len(X) * k, self._update_by_brute_force(centers)
             self._hamerly, scratch = hamerly_state(len(X), d, k, len(self.sums))
-            self._begin(scratch)
+            self._begin(scratch, centers)
         self._centers = centers
         evaluated, scanned, ties = self._run_pass(centers)
         checked = (evaluated / k - scanned) * self._int16_cycles if self._hamerly else 0
         self._cycles = scanned * self._scan_cycles + checked + 2 * len(X)
         return evaluated, ties
 
-    def _begin(self, scratch: int) -> None:
+    def _begin(self, scratch: int, centers: Array) -> None:
         """Start a run of passes. The workers of an earlier one are left to fall asleep."""
         self._counters = np.zeros(CLAIMS + len(self.sums), np.int64)
         self._workers = Workers(len(self.sums))
-        self._shared = (
-            self._table,
-            self._hamerly,
-            self._yinyang,
-            self._counters,
-            scratch,
-            Workers.spins,
-        )
+        states = self._hamerly, self._yinyang
+        self._shared = self._table, *states, self._counters, scratch, Workers.spins
+        if len(self.sums) > 1:  # With no pass open this only compiles, where Ctrl-C can stop it.
+            _take_part(*self._shared, centers, False, 0, 1)
 
     def _run_pass(self, centers: Array) -> tuple[int, int, int]:
         opening, ties = True, UNFINISHED
