@@ -94,7 +94,7 @@ PIP := bin/python -m pip install --quiet --disable-pip-version-check
 	@echo "Installing kmlib into .venv"
 	@.venv/$(PIP) -c constraints.txt -e '.[expression]'
 	@echo "Compiling the kernels for this processor"
-	@$(RUN) -m kmlib._engine.warm_up
+	@$(RUN) -m kmlib.cli.warm_up
 	@touch $@
 
 .venv/installed-lab: .venv/installed

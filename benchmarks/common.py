@@ -12,7 +12,7 @@ import pandas as pd
 import kmlib
 from kmlib._engine.assign import Assignment
 from kmlib._engine.vectors import AVX2, AVX512
-from kmlib._engine.warm_up import compile_kernels
+from kmlib.cli.warm_up import compile_kernels
 
 
 def timed(function: Callable[[], Any], seconds: float = 0.5, least: int = 3) -> tuple[float, Any]:

@@ -16,7 +16,7 @@ from oracle import blobs
 import kmlib
 from kmlib._engine import assign, distances, sums, threads
 from kmlib._engine.arrays import UNWEIGHTED
-from kmlib._engine.warm_up import compile_kernels
+from kmlib.cli.warm_up import compile_kernels
 
 PACKAGE = Path(kmlib.__file__).parent
 SCALE = "print(kmlib.min_max_scale([[1.0], [3.0]]).sum())"

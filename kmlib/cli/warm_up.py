@@ -1,4 +1,4 @@
-"""Compile ahead of time: `python -m kmlib._engine.warm_up`."""
+"""Compile ahead of time: `python -m kmlib.cli.warm_up`."""
 
 import warnings
 
