@@ -6,7 +6,7 @@ Each name is imported when it is first used, so that `import kmlib` is instant.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS: dict[str, list[str]] = {
     "scaling": ["min_max_scale", "standard_scale"],
@@ -29,12 +29,12 @@ _EXPORTS: dict[str, list[str]] = {
     "selection.consensus": ["consensus"],
     "analysis.model": ["Model"],
     "analysis.model_file": ["load_model"],
-    "analysis.recipe": ["Recipe"],
+    "analysis.recipe.rules": ["Recipe"],
     "explorer.sources": ["explored"],
     "analysis.expression_quality": ["sample_quality", "technical_effects"],
     "estimators.pickles": ["old_pickles"],
     "data": ["Dataset", "datasets", "load"],
-    "analysis.preparation": ["Preparation", "prepare"],
+    "analysis.recipe.preparation": ["Preparation", "prepare"],
     "_engine.threads": ["threads"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}

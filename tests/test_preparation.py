@@ -7,7 +7,7 @@ from sklearn.preprocessing import minmax_scale, scale
 
 import kmlib
 from kmlib._common.options import SCALES
-from kmlib.analysis.distribution import clump_weight, has_heavy_tail
+from kmlib.analysis.recipe.distribution import clump_weight, has_heavy_tail
 
 
 def counts(rows=80, columns=5):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.wording import count, listing, shorten
-from kmlib.analysis import distribution
+from kmlib.analysis.recipe import distribution
 from kmlib.io.missing import CODES
 
 ENOUGH = 5  # Values from which a column's median and spread are trusted.

@@ -11,12 +11,12 @@ import pandas as pd
 from kmlib._common.wording import count, listing
 from kmlib._engine.distances import nearest
 from kmlib.analysis import drift
-from kmlib.analysis.fitted import FittedRecipe, Rows
-from kmlib.analysis.geometry import CIRCULAR
-from kmlib.analysis.imputation import relative_squares
-from kmlib.analysis.methods import wild_cells
-from kmlib.analysis.recipe import Recipe, Rule
-from kmlib.analysis.transform import SHAPES
+from kmlib.analysis.recipe.fitted import FittedRecipe, Rows
+from kmlib.analysis.recipe.geometry import CIRCULAR
+from kmlib.analysis.recipe.imputation import relative_squares
+from kmlib.analysis.recipe.methods import wild_cells
+from kmlib.analysis.recipe.rules import Recipe, Rule
+from kmlib.analysis.recipe.transform import SHAPES
 from kmlib.decomposition import Components
 from kmlib.io.dataset import Dataset
 

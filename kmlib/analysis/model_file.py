@@ -16,10 +16,10 @@ import numpy as np
 from kmlib import __version__
 from kmlib._common.wording import shorten
 from kmlib.analysis.drift import Reference
-from kmlib.analysis.fitted import FittedRecipe
 from kmlib.analysis.model import Model, as_names
-from kmlib.analysis.recipe import Recipe
-from kmlib.analysis.transform import SHAPES, Transform
+from kmlib.analysis.recipe.fitted import FittedRecipe
+from kmlib.analysis.recipe.rules import Recipe
+from kmlib.analysis.recipe.transform import SHAPES, Transform
 from kmlib.decomposition import Components
 from kmlib.io.output import whole_file
 

@@ -28,10 +28,10 @@ from distributed import Client, get_worker
 import kmlib
 from kmlib._common.wording import count
 from kmlib._engine.threads import thread_count, threads
-from kmlib.analysis.fitted import FittedRecipe
 from kmlib.analysis.model import Model
 from kmlib.analysis.pipeline import Analysis, Space, project
-from kmlib.analysis.recipe import as_recipe
+from kmlib.analysis.recipe.fitted import FittedRecipe
+from kmlib.analysis.recipe.rules import as_recipe
 
 SAMPLE_VALUES = 2_000_000
 

@@ -16,13 +16,13 @@ import kmlib
 from kmlib._common.seedings import DEFAULT
 from kmlib._common.validation import as_count
 from kmlib._common.wording import count, listing
-from kmlib.analysis import distribution, geometry
 from kmlib.analysis.description import Description
 from kmlib.analysis.drift import fit_reference
-from kmlib.analysis.metric import canonical
 from kmlib.analysis.model import Model, as_names, fit_spread, for_every_row
-from kmlib.analysis.preparation import Preparation, fit_recipe
-from kmlib.analysis.recipe import Recipe, Rule, as_recipe
+from kmlib.analysis.recipe import distribution, geometry
+from kmlib.analysis.recipe.metric import canonical
+from kmlib.analysis.recipe.preparation import Preparation, fit_recipe
+from kmlib.analysis.recipe.rules import Recipe, Rule, as_recipe
 from kmlib.analysis.starts import starting_centers
 from kmlib.data import Dataset, as_dataset, load
 from kmlib.decomposition import Components, principal_components
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from kmlib._engine.result import Clustering
     from kmlib.selection.choice import Choice
 
+AXES_SAMPLES = 20_000  # Of more cells, so many settle the axes on which all are then scored.
 FITTING = ("k_max", "init", "batch_size", "max_iter", "refine", "effort", "random_state")
 
 
@@ -311,7 +312,10 @@ def project(
         n_components = own or getattr(preparation.step, "n_components", None)
     kept = None if n_components in (None, "all") else as_count(n_components, "n_components")
     prepared = preparation.matrix
-    components = principal_components(prepared, max(kept or 1, min(2, *prepared.shape)))
+    fitted_on = prepared
+    if preparation.scale == "expression" and len(prepared) > AXES_SAMPLES:
+        fitted_on = prepared[distribution.sample_rows(len(prepared), None, AXES_SAMPLES)]
+    components = principal_components(fitted_on, max(kept or 1, min(2, *prepared.shape)))
     scores = components.apply(prepared)
     matrix = prepared if kept is None else np.ascontiguousarray(scores[:, :kept])
     return Space(data, preparation, components, kept, matrix, scores[:, :2])

@@ -209,7 +209,7 @@ def _start(given: Arguments, kind: str) -> tuple[Space, Path]:
     figure = _figure_path(given, kind)
     _check_outputs(given, figure=figure)
     from kmlib.analysis.pipeline import project
-    from kmlib.analysis.recipe import as_recipe
+    from kmlib.analysis.recipe.rules import as_recipe
 
     recipe = as_recipe(given.get("recipe"))
     dataset = kmlib.load(given["data"], **{**recipe.reading, **_pick(given, READING)})

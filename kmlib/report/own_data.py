@@ -104,7 +104,7 @@ def _options(reading: dict[str, Any], analysing: dict[str, Any]) -> tuple[dict[s
     if analysing.get("scales") is not None:
         reading["scales"] = analysing.pop("scales")
     if (given := analysing.get("recipe")) is not None:
-        from kmlib.analysis.recipe import as_recipe
+        from kmlib.analysis.recipe.rules import as_recipe
 
         recipe = as_recipe(given)
         reading = {**recipe.reading, **reading}

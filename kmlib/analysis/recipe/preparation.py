@@ -9,9 +9,9 @@ import pandas as pd
 
 from kmlib._common.validation import as_matrix
 from kmlib._common.wording import count, listing, shareable
-from kmlib.analysis import methods
-from kmlib.analysis.coding import code, fit_coding
-from kmlib.analysis.fitted import (
+from kmlib.analysis.recipe import methods
+from kmlib.analysis.recipe.coding import code, fit_coding
+from kmlib.analysis.recipe.fitted import (
     FittedRecipe,
     Rows,
     plain_dataset,
@@ -19,9 +19,9 @@ from kmlib.analysis.fitted import (
     usable_rows,
     values_present,
 )
-from kmlib.analysis.fitting import MEASURED, fit_transform
-from kmlib.analysis.proposal import as_read, propose
-from kmlib.analysis.recipe import Recipe, Rule
+from kmlib.analysis.recipe.fitting import MEASURED, fit_transform
+from kmlib.analysis.recipe.proposal import as_read, propose
+from kmlib.analysis.recipe.rules import Recipe, Rule
 from kmlib.data import as_dataset
 from kmlib.io.dataset import Dataset
 from kmlib.io.names import find

@@ -9,7 +9,7 @@ import numpy as np
 
 from kmlib._engine.blas import serial_blas
 from kmlib.analysis.disclosure import HANDFUL
-from kmlib.analysis.metric import canonical
+from kmlib.analysis.recipe.metric import canonical
 from kmlib.seeding import seed_centers
 
 ROWS = 2_000  # That the prototypes are fitted on.

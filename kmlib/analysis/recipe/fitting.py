@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from kmlib._engine.blas import serial_blas
-from kmlib.analysis import distribution, imputation, metric
-from kmlib.analysis.geometry import circular_groups
-from kmlib.analysis.proposal import CODE_LEVELS
-from kmlib.analysis.recipe import Rule
-from kmlib.analysis.transform import SHAPES, Transform
+from kmlib.analysis.recipe import distribution, imputation, metric
+from kmlib.analysis.recipe.geometry import circular_groups
+from kmlib.analysis.recipe.proposal import CODE_LEVELS
+from kmlib.analysis.recipe.rules import Rule
+from kmlib.analysis.recipe.transform import SHAPES, Transform
 from kmlib.scaling import fit_min_max, summary_of
 
 BY_RANGE = ("rating", "yes/no", "pixel")

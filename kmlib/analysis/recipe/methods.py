@@ -3,9 +3,9 @@
 import numpy as np
 
 from kmlib._common.wording import Private, count, listing, shorten
-from kmlib.analysis.fitted import FittedRecipe, Rows
-from kmlib.analysis.proposal import CONSTANT, DISCRETE, EMPTY, SPARSE
-from kmlib.analysis.transform import Transform
+from kmlib.analysis.recipe.fitted import FittedRecipe, Rows
+from kmlib.analysis.recipe.proposal import CONSTANT, DISCRETE, EMPTY, SPARSE
+from kmlib.analysis.recipe.transform import Transform
 from kmlib.io.dataset import Dataset
 
 _SCALES = {

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.wording import count, listing
-from kmlib.analysis import distribution
-from kmlib.analysis.coding import numbers, parts_of
 from kmlib.analysis.disclosure import MAX_LEVELS
-from kmlib.analysis.recipe import Recipe, Rule
+from kmlib.analysis.recipe import distribution
+from kmlib.analysis.recipe.coding import numbers, parts_of
+from kmlib.analysis.recipe.rules import Recipe, Rule
 from kmlib.io.dataset import Column, Dataset
 from kmlib.io.names import coordinate, is_hour_name, is_personal_name, is_quantity_name
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.validation import as_matrix
-from kmlib.analysis.coding import Levels, code
-from kmlib.analysis.recipe import Recipe
-from kmlib.analysis.transform import Transform
+from kmlib.analysis.recipe.coding import Levels, code
+from kmlib.analysis.recipe.rules import Recipe
+from kmlib.analysis.recipe.transform import Transform
 from kmlib.data import as_dataset
 from kmlib.io.dataset import Column, Dataset
 from kmlib.io.table import narrow

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kmlib._common.wording import listing, shorten
-from kmlib.analysis.recipe import Recipe
+from kmlib.analysis.recipe.rules import Recipe
 from kmlib.io.cells import cell_text
 from kmlib.io.dataset import Column, Dataset
 from kmlib.io.roles import MOST_LEVELS

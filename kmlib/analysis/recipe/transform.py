@@ -11,8 +11,8 @@ import numpy as np
 
 from kmlib._engine.blas import serial_blas
 from kmlib._engine.threads import map_chunks
-from kmlib.analysis.geometry import by_shape, embed
-from kmlib.analysis.imputation import fill_blanks
+from kmlib.analysis.recipe.geometry import by_shape, embed
+from kmlib.analysis.recipe.imputation import fill_blanks
 
 SHAPES = ("cosine", "correlation")
 BLOCK = 2**16  # Values at a time: they stay in the cache.
