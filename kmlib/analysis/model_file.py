@@ -87,7 +87,7 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         return {part.name: getattr(value, part.name) for part in fields(value)}
     if isinstance(value, np.ndarray):  # JSON has no infinity: a limit that is none is null.
-        return np.where(np.isfinite(value), value, None).tolist()
+        return np.ma.masked_invalid(value).tolist()
     return value.item() if isinstance(value, np.generic) else dict(value)
 
 
@@ -105,7 +105,7 @@ def _model(saved: dict[str, Any]) -> Model:
     }
     fitted = FittedRecipe(recipe, step, inputs, sources, levels, answers, least, transform)
 
-    width, components = transform and len(transform.offset), None
+    width, components = len(transform.offset) if transform else None, None
     if (part := saved["components"]) is not None:
         axes = _numbers(part, "axes", None, width)
         moments = _numbers(part, "mean", axes.shape[1]), axes, _numbers(part, "variance", len(axes))

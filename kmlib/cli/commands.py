@@ -216,7 +216,7 @@ def _start(given: Arguments, kind: str) -> tuple[Space, Path]:
     _check_outputs(given, dataset.sources, figure)  # A name stands for files known only now.
     say(dataset.notes)
     with working("Preparing"):
-        space = project(dataset, **_pick(given, PROJECTING) | {"recipe": recipe})
+        space = project(dataset, **_pick(given | {"recipe": recipe}, PROJECTING))
     say(space.notes[len(dataset.notes) :])
     say(["", *space.recipe.to_text(RECIPE_ROWS).splitlines(), ""])
     return space, figure

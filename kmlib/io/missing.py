@@ -118,7 +118,7 @@ def _stray_codes(column: np.ndarray) -> dict[float, int]:
             sure = values[stop] > 9 and gap > 5 * span
             found = {values[i]: counts[i] + sure for i in range(stop, len(values))}
             break
-    low = np.count_nonzero(values[: low or len(values)] < 0) if coded[0] else 0
+    low = int(np.count_nonzero(values[: low or len(values)] < 0)) if coded[0] else 0
     for start in range(min(low, len(values) - 2), 0, -1):
         gap, span = values[start] - values[start - 1], values[max(high - 1, start)] - values[start]
         apart = gap > span or (values[start] >= 0 and gap >= 7) or _below_a_scale(values, start)

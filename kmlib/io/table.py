@@ -119,7 +119,7 @@ def narrow(data: Dataset, columns: Any = None, missing: Any = None) -> Dataset:
 def _features(cells: Cells, values: dict[str, Any], codes: Missing) -> pd.DataFrame:
     """The features, indexed by their places in the table. A vector becomes `name[0]`, ..."""
     numbers: dict[str, np.ndarray] = {}
-    categories = []
+    categories: list[tuple[int, str, pd.Categorical]] = []
     for name in list(values):
         column = values.pop(name)
         if isinstance(column, pd.Categorical):

@@ -17,7 +17,8 @@ _TRUTHS = dict.fromkeys(["true", "y", "1"], "yes") | dict.fromkeys(["false", "n"
 
 def fit_coding(data: Dataset, recipe: Recipe) -> tuple[dict[str, str], Levels]:
     """Each feature's input column, and the levels of each category."""
-    sources, levels = {}, {}
+    sources: dict[str, str] = {}
+    levels = {}
     for name, rule in recipe.having("feature").items():
         if rule.coding == "category":
             seen = {_key(label): label for label in reversed(_labels(data, name)[1])}

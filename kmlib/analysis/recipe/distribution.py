@@ -19,7 +19,7 @@ def sample_rows(n: int, weights: np.ndarray | None, most: int) -> np.ndarray:
     elif weights.mean() <= 20 and not (weights % 1).any():
         size = int(weights.sum())
     else:
-        size = np.count_nonzero(weights)
+        size = int(np.count_nonzero(weights))
     places = np.arange(size) if size <= most else np.random.default_rng(0).choice(size, most, False)
     places.sort()
     if weights is None:

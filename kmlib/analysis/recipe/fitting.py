@@ -131,13 +131,12 @@ def _plainly_scaled(
     fit: Transform, X: np.ndarray, standard: bool, weights: np.ndarray | None
 ) -> Transform:
     """Min-max or standard scaling of every column, over all its values that have weight."""
-    if fit.circles or (standard and fit.units.any()):
-        X, ends = fit.placed(X), np.asarray
-    else:
-        ends = fit.logged
+    if placed := bool(fit.circles or (standard and fit.units.any())):
+        X = fit.placed(X)
     if not standard:
         X = X if weights is None or weights.all() else X[weights > 0]
-        scaling = fit_min_max(np.nan_to_num(ends(np.array([np.fmin.reduce(X), np.fmax.reduce(X)]))))
+        ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)], float)
+        scaling = fit_min_max(np.nan_to_num(ends if placed else fit.logged(ends)))
     elif not np.isnan(X.sum()):
         scaling = summary_of(X, weights).standard()
     else:

@@ -134,7 +134,7 @@ def _circular(values: dict[str, np.ndarray]) -> dict[str, Rule]:
 
     hours = [name for name in values if is_hour_name(name) and within(name, 0, 24)]
     found = dict.fromkeys(hours, Rule(coding="hour", reason="an hour of the day, on a circle"))
-    axes = {axis: name for name in values if (axis := coordinate(name))}
+    axes = {part: name for name in values if (part := coordinate(name))}
     for (axis, place), north in axes.items():
         east = axes.get(("longitude", place))
         if axis == "latitude" and east and within(north, -90, 90) and within(east, -180, 360):
