@@ -10,6 +10,7 @@ import numpy as np
 
 from kmlib._common.validation import refuse_range
 from kmlib._engine.arrays import Array, empty, frozen
+from kmlib._engine.euclidean import exact_distance
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.simd import load_strip, store
 from kmlib._engine.threads import share_out
@@ -42,6 +43,7 @@ def cluster_means(X: Any, weights: Array, labels: Array, centers: Array) -> tupl
     """The clusters' means in the precision of X, and their squared distances from the centres.
     A cluster without weight keeps its centre."""
     means, moves, rows = np.empty(centers.shape), np.empty(len(centers)), _arrays(X)
+    centers = np.ascontiguousarray(centers)
     share_out(
         lambda a, b: _add_up(rows, weights, labels, a, b, centers, means, moves),
         len(centers),
@@ -113,13 +115,19 @@ def _measure(
         largest = max(largest, norms[0, c])
     for i in range(start, stop):
         entries, own = range(unsigned(ends[i]), unsigned(ends[i + 1])), 0.0
-        for c in range(0, k, STRIP):
-            products, own = load_strip(norms, 0, 0), 0.0
+        for a in range(0, k, 3 * STRIP):  # Three strips share each value; the last may repeat.
+            b, c = min(a + STRIP, width - STRIP), min(a + 2 * STRIP, width - STRIP)
+            dots_a = dots_b = dots_c = load_strip(norms, 0, 0)
+            own = 0.0
             for p in entries:
-                value = np.float64(values[p])
-                products = products + load_strip(columns, c * d + indices[p] * STRIP, STRIP) * value
+                value, at = np.float64(values[p]), indices[p] * STRIP
+                dots_a = dots_a + load_strip(columns, a * d + at, STRIP) * value
+                dots_b = dots_b + load_strip(columns, b * d + at, STRIP) * value
+                dots_c = dots_c + load_strip(columns, c * d + at, STRIP) * value
                 own += value * value
-            store(squares, c, load_strip(norms, c, STRIP) - products * 2.0 + own)
+            store(squares, a, load_strip(norms, a, STRIP) - dots_a * 2.0 + own)
+            store(squares, b, load_strip(norms, b, STRIP) - dots_b * 2.0 + own)
+            store(squares, c, load_strip(norms, c, STRIP) - dots_c * 2.0 + own)
         if not 4 * (own + largest) < np.inf:
             return -1
         least = second = np.inf
@@ -170,16 +178,16 @@ def _add_up(
 ) -> None:
     values, indices, ends = rows
     for c in range(first, last):
-        mean, center, size, move = means[c], centers[c], 0.0, 0.0
+        mean, center, size = means[c], centers[c], 0.0
         for j in range(len(mean)):
             mean[j] = 0
         for i in range(len(labels)):
             if labels[i] == c:
-                size += weights[i]
+                weight = weights[i]
+                size += weight
                 for p in range(unsigned(ends[i]), unsigned(ends[i + 1])):
-                    mean[unsigned(indices[p])] += weights[i] * values[p]
+                    mean[unsigned(indices[p])] += weight * values[p]
         for j in range(len(mean)):
             exact = mean[j] / size if size else center[j]
             mean[j] = np.float32(exact) if values.itemsize == 4 else exact
-            move += (mean[j] - center[j]) ** 2
-        moves[c] = move
+        moves[c] = exact_distance(means, c, centers, c)
