@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from bkmeans import BKMeans
 from flspp import FLSpp
+from kmlib.data.minima import proven_minima
 from sklearn.cluster import KMeans
 
 import kmlib
@@ -22,11 +23,6 @@ METHODS = {
     "`bkmeans`": lambda k, seed: BKMeans(n_clusters=k, random_state=seed),
     "`flspp`": lambda k, seed: FLSpp(k, random_state=seed),
 }
-# For k = 2, 3, ... (Aloise, Hansen and Liberti 2012).
-PROVEN = {
-    "iris": [152.348, 78.8514, 57.2285, 46.4462, 39.04, 34.2982, 29.9889, 27.7861, 25.834],
-    "ruspini": [89337.8, 51063.4, 12881.0, 10126.7, 8575.41, 7126.2, 6149.64, 5181.65, 4446.28],
-}
 
 
 def instances(folder: Path | None) -> list[tuple[np.ndarray, int, float]]:
@@ -35,8 +31,8 @@ def instances(folder: Path | None) -> list[tuple[np.ndarray, int, float]]:
         return [(as_array(tables[r.instance]), r.k, r.sse) for r in pd.read_csv(known).itertuples()]
     return [
         (as_array(kmlib.load(name).features), k, sse)
-        for name, minima in PROVEN.items()
-        for k, sse in enumerate(minima, start=2)
+        for name, minima in proven_minima().items()
+        for k, sse in minima.items()
     ]
 
 
@@ -75,7 +71,7 @@ def shapes(folder: Path | None) -> Iterator[dict]:
 def large(folder: Path | None) -> Iterator[dict]:
     tables = [(name, as_array(t)) for name, t in tables_in(folder, "speed", header=None)]
     for name, X in tables or [("groups", groups(100_000, 10, 40))]:
-        for k in (10, 25, 50, 100):
+        for k in (10, 50):
             (ours, mine), (theirs, peer) = (
                 timed(partial(METHODS[method](k, 0).fit, X))
                 for method in ("**kmlib**", "scikit-learn, 10 starts")

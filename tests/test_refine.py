@@ -3,18 +3,15 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from kmlib.data.minima import proven_minima
 from oracle import blobs, brute_force, same_partition
 
 import kmlib
 
-# k = 2..10, proven by Aloise, Hansen and Liberti (2012).
-PROVEN = {
-    "iris": [152.348, 78.8514, 57.2285, 46.4462, 39.04, 34.2982, 29.9889, 27.7861, 25.834],
-    "ruspini": [89337.8, 51063.4, 12881.0, 10126.7, 8575.41, 7126.2, 6149.64, 5181.65, 4446.28],
-}
+PROVEN = proven_minima()  # For k = 2..10.
 
 
-@pytest.mark.parametrize("name", PROVEN)
+@pytest.mark.parametrize("name", list(PROVEN))
 @pytest.mark.parametrize("seed", range(5))
 def test_reaches_the_proven_minima(name, seed):
     X = kmlib.load(name).features
