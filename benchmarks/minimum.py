@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from bkmeans import BKMeans
 from flspp import FLSpp
-from kmlib.data.minima import proven_minima
 from sklearn.cluster import KMeans
 
 import kmlib
 from benchmarks.common import as_array, groups, markdown, ms, tables_in, timed
+from kmlib.data.minima import proven_minima
 
 METHODS = {
     "**kmlib**": lambda k, seed: kmlib.KMeans(k, random_state=seed),

@@ -20,7 +20,7 @@ from kmlib._common.validation import (
 from kmlib._engine.backend import Backend, InMemory, in_memory
 from kmlib._engine.dynamic_programme import UnevenWeights
 from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped
-from kmlib._engine.tuning_search import FURTHER_RUNS, LLOYD_TOL
+from kmlib._engine.tuning import FURTHER_RUNS, LLOYD_TOL
 from kmlib.exact import solve_line
 from kmlib.lloyd import Run, iterate, lloyd
 from kmlib.refine import refine, warm_path

@@ -17,7 +17,7 @@ from kmlib._common.validation import (
     as_problem,
     require_finite,
 )
-from kmlib._engine import tuning_search as tuning
+from kmlib._engine import tuning
 from kmlib._engine.backend import Backend, InMemory, in_memory, subset, take
 from kmlib._engine.distances import find_distances
 from kmlib._engine.result import Clustering, as_clustering, warn_if_stopped

@@ -14,7 +14,7 @@ import numpy as np
 from kmlib._engine.backend import InMemory
 from kmlib._engine.coreset import coresets
 from kmlib._engine.distances import find_distances
-from kmlib._engine.tuning_search import path_effort
+from kmlib._engine.tuning import path_effort
 from kmlib.lloyd import Run, cluster_means, nearest_centers
 
 Lloyd = Callable[[InMemory, np.ndarray], Run]  # Lloyd's algorithm, with the fit's stopping rule.

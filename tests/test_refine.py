@@ -3,10 +3,10 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from kmlib.data.minima import proven_minima
 from oracle import blobs, brute_force, same_partition
 
 import kmlib
+from kmlib.data.minima import proven_minima
 
 PROVEN = proven_minima()  # For k = 2..10.
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from kmlib._common.validation import TooFewRows, is_sparse
-from kmlib._engine import swap
-from kmlib._engine import tuning_search as tuning
+from kmlib._engine import swap, tuning
 from kmlib._engine.arrays import frozen
 from kmlib._engine.backend import InMemory, take
 from kmlib._engine.centred import rough_scores
@@ -17,7 +16,7 @@ from kmlib._engine.distances import find_nearest
 from kmlib._engine.euclidean import find_origin
 from kmlib._engine.sampling import Sampler, draw_far_rows, sensitivities, unique_rows
 from kmlib._engine.threads import map_tasks
-from kmlib._engine.tuning_search import Plan
+from kmlib._engine.tuning import Plan
 from kmlib._engine.vectors import STRIP
 from kmlib.lloyd import assign, lloyd
 

@@ -18,7 +18,7 @@ from kmlib._engine.backend import Backend, InMemory
 from kmlib._engine.distances import find_nearest
 from kmlib._engine.sampling import at_least, sensitivity_sample, unique_rows
 from kmlib._engine.threads import threads
-from kmlib._engine.tuning_search import dask_sample
+from kmlib._engine.tuning import dask_sample
 
 
 class OnDask(Backend):

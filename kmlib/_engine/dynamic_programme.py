@@ -9,7 +9,7 @@ from kmlib._common.validation import LARGEST, TooFewRows, refuse_range
 from kmlib._engine.arrays import Array
 from kmlib._engine.jit import inner, kernel, unsigned
 from kmlib._engine.threads import map_tasks
-from kmlib._engine.tuning_search import HEAVY_1D, ROUNDING_1D, SLOW_1D, TWO_THREADS_1D
+from kmlib._engine.tuning import HEAVY_1D, ROUNDING_1D, SLOW_1D, TWO_THREADS_1D
 
 
 class UnevenWeights(ValueError):

@@ -19,7 +19,7 @@ from kmlib._engine import result
 from kmlib._engine.backend import in_memory
 from kmlib._engine.distances import distances, find_nearest
 from kmlib._engine.threads import threads
-from kmlib._engine.tuning_search import LLOYD_TOL, MINIBATCH_TOL
+from kmlib._engine.tuning import LLOYD_TOL, MINIBATCH_TOL
 from kmlib.estimators.base import Estimator, all_or_nothing, by_rows, checked
 from kmlib.seeding import DEFAULT
 
