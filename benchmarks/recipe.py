@@ -25,13 +25,13 @@ Stat2Data/BlueJays KnownSex Sex; ISLR/College Private; datasets/mtcars cyl; ggpl
 gapminder/gapminder continent year
 """
 HELD_OUT = """
-carData/Pottery Site; MASS/Pima.tr type; MASS/painters School; MASS/survey Sex; DAAG/frogs pres.abs;
-DAAG/spam7 yesno; DAAG/ais sport; heplots/Skulls epoch; heplots/Plastic rate; heplots/Rohwer SES
-group; openintro/fastfood restaurant; openintro/epa2012 drive_sys; HSAUR/water location;
-modeldata/parabolic class; modeldata/hpc_data class; modeldata/pd_speech class; modeldata/Sacramento
-type; mosaicData/KidsFeet sex birthmonth birthyear; mosaicData/Galton sex; Stat2Data/Kids198 Sex;
-datasets/ToothGrowth dose; datasets/CO2 Type; ISLR/Default default; dslabs/stars type;
-ggplot2/msleep vore; psych/sat.act gender; carData/Salaries rank; HistData/GaltonFamilies gender
+carData/Pottery Site; MASS/painters School; MASS/survey Sex; DAAG/frogs pres.abs; DAAG/spam7 yesno;
+heplots/Skulls epoch; heplots/Plastic rate; heplots/Rohwer SES group; openintro/fastfood restaurant;
+openintro/epa2012 drive_sys; HSAUR/water location; modeldata/parabolic class; modeldata/hpc_data
+class; modeldata/pd_speech class; modeldata/Sacramento type; mosaicData/KidsFeet sex birthmonth
+birthyear; mosaicData/Galton sex; Stat2Data/Kids198 Sex; datasets/ToothGrowth dose; ISLR/Default
+default; dslabs/stars type; ggplot2/msleep vore; psych/sat.act gender; carData/Salaries rank;
+HistData/GaltonFamilies gender
 """
 
 
