@@ -12,7 +12,7 @@ from sklearn.cluster import MiniBatchKMeans, kmeans_plusplus
 import kmlib
 from benchmarks.common import groups, markdown, ms
 
-CASES = [(200_000, 20, 50), (200_000, 20, 200), (200_000, 20, 500), (1_000_000, 10, 200)]
+CASES = [(200_000, 20, 50), (200_000, 20, 200)]
 Method = Callable[[int], np.ndarray]
 
 

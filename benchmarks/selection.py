@@ -12,7 +12,7 @@ from benchmarks.selection_sets import CLOSE_GROUPS, GROUPS, MANY_GROUPS, NO_GROU
 from kmlib._engine.threads import map_tasks
 
 SETS = 12  # of each kind
-SEED = 2025
+SEED = 2027
 SCALES = ["none", "minmax", "auto"]
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 FIRST, MOST = 12, 200  # the least and the most that the search reaches to
 FEW_ROWS = 30  # with fewer, only separate groups are claimed
+FINER = 0.2  # the share by which a finer k must raise the gap of the separate groups
 JUMP = 1.6  # From k = 10 up, Ward's costs rise by far less than this in a table without groups.
 
 
@@ -100,10 +101,15 @@ def _search_to(reach: int, sample: Sample, rng: np.random.Generator) -> Finding:
 
 def _overlapping(comparison: "pd.DataFrame", separate: int) -> int:
     """The best k, if the clusters beat the null's and improve on the `separate` groups, or 1."""
-    if not (comparison["separation"] > comparison["needed"]).any():
+    if comparison.empty:
         return 1
+    beats_null = comparison["separation"] > comparison["needed"]
     best, gap = int(comparison["score"].idxmax()), comparison["gap"]
-    return best if gap[best] - gap.get(separate, -np.inf) > MARGIN / 2 else 1
+    if not (beats_null[best] or beats_null.mean() > 0.5):  # Of many ks, chance can lift a few.
+        return 1
+    # Cutting a wide or long group raises the gap a little too, the more so the clearer the groups.
+    coarse = gap.get(separate, -np.inf)
+    return best if gap[best] - coarse > max(MARGIN / 2, FINER * coarse) else 1
 
 
 def _alternatives(comparison: "pd.DataFrame", k: int, separate: int) -> tuple[int, ...]:
