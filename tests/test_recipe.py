@@ -72,6 +72,12 @@ def test_no_single_cell_decides_how_a_column_is_treated(seed):
             assert after.clustering.sizes.min() > 30
 
 
+@pytest.mark.filterwarnings("error")
+def test_units_may_lie_at_the_ends_of_float64():
+    table = triangle()[0]
+    assert ari(labels_of(table, 3), labels_of(table * [1e-200, 1e200], 3)) == 1
+
+
 def test_a_mistyped_income_is_named_and_leaves_three_groups():
     rng = np.random.default_rng(0)
     groups = rng.integers(3, size=600)

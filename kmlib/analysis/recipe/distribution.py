@@ -80,6 +80,12 @@ def winsorised(x: np.ndarray) -> np.ndarray:
     return x.clip(x[cut], x[-1 - cut]) if x[cut] < x[-1 - cut] else x
 
 
+def deviation(x: np.ndarray) -> float:
+    """The standard deviation, also of values whose squares would leave the range of float64."""
+    size = x[-1] - x[0] or 1.0
+    return float(size * ((x - x[0]) / size).std())
+
+
 def reach(x: np.ndarray, margin: float) -> tuple[float, float]:
     """The outermost values that have company: a few others within the margin. Values that lie far
     out together are a small group; scattered ones, up to one in fifty, are slips."""
@@ -107,7 +113,7 @@ def clump_weight(x: np.ndarray, most: int = 6) -> float:
     q = x[((np.arange(100) + 0.5) * len(x) / 100).astype(int)] if len(x) > 100 else x
     if len(q) < 20 or q[0] == q[-1]:
         return 1.0
-    q = (q - q.mean()) / q.std()
+    q = (q - q.mean()) / deviation(q)
     sums, squares = np.append(0, q.cumsum()), np.append(0, (q * q).cumsum())
     sizes = np.arange(len(sums)) - np.arange(len(sums))[:, None]
     sse = squares - squares[:, None] - (sums - sums[:, None]) ** 2 / np.maximum(sizes, 1)

@@ -76,7 +76,7 @@ def _with_limits(fit: Transform, X: np.ndarray, sample: np.ndarray, judged: list
     ends = fit.logged(np.array([np.fmin.reduce(X), np.fmax.reduce(X)]))
     for j in judged:
         x = _known(logged[:, j])
-        margin = distribution.WILD * distribution.winsorised(x).std()
+        margin = distribution.WILD * distribution.deviation(distribution.winsorised(x))
         first, last = distribution.reach(x, margin)
         if len(sample) < len(X) and (ends[0, j] < first - margin or ends[1, j] > last + margin):
             whole = fit.part([j]).logged(X[:, [j]])  # A small group is rare.
@@ -102,11 +102,10 @@ def _equalised(
     groups: dict[tuple[str, str], list[int]] = {}
     for c, rule in enumerate(rules):
         x = _known(sample[:, c])
-        size = x[-1] - x[0] or 1.0  # Squares of the values themselves might leave float64.
         cut = distribution.few(len(x))
-        span = np.ptp(ranges[c]) if c in ranges else x[-1 - cut] - x[cut] or size
-        steps = ((distribution.winsorised(x) if rule.coding in MEASURED else x) - x[0]) / size
-        offset[c], deviation = x[0] + size * steps.mean(), size * steps.std()
+        span = np.ptp(ranges[c]) if c in ranges else x[-1 - cut] - x[cut] or x[-1] - x[0] or 1.0
+        x = distribution.winsorised(x) if rule.coding in MEASURED else x
+        offset[c], deviation = x[0] + (x - x[0]).mean(), distribution.deviation(x)
         if rule.coding in MEASURED:
             scale[c] = deviation or 1.0
         else:

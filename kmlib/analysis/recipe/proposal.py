@@ -81,6 +81,7 @@ def _overlaid(rule: Rule, over: Rule) -> Rule:
     return replace(rule, **parts) if over != Rule() else rule
 
 
+@np.errstate(invalid="ignore")  # Infinity is refused later, with its place.
 def _uninformative(X: np.ndarray, scale: str, alone: bool) -> dict[int, str]:
     """The empty columns, and those that are constant but for rounding, unless all are."""
     low, high = np.fmin.reduce(X).astype(float), np.fmax.reduce(X).astype(float)
